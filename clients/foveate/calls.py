@@ -1,0 +1,60 @@
+"""Each call, described once for both clients: what to send, and how to read the reply."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Generic, Required, TypedDict, TypeVar
+
+from google.protobuf.message import Message
+
+from foveate.results import Model, Piece, Translation, read_model, read_piece, read_translation
+from foveate_proto.v1 import inference_pb2 as pb
+
+Result = TypeVar("Result")
+
+
+class TranslateOptions(TypedDict, total=False):
+    """What is left out, or None, takes its default."""
+
+    model: Required[str]
+    timeout: float | None  # seconds; default: the client's
+    beam_size: int | None
+    n_best: int | None
+    length_penalty: float | None
+    max_tokens: int | None
+    scores: bool | None
+
+
+@dataclass(frozen=True)
+class Call(Generic[Result]):
+    method: str
+    request: Message
+    read: Callable[[Any], Result]
+    timeout: float | None
+
+
+def translate(
+    text: str | Iterable[str], model: str, timeout: float | None = None, **options: Any
+) -> Call[Translation | list[Translation]]:
+    def read(reply: pb.TranslateResponse) -> Translation | list[Translation]:
+        translations = [read_translation(each) for each in reply.translations]
+        return translations[0] if isinstance(text, str) else translations
+
+    texts = [text] if isinstance(text, str) else text
+    request = pb.TranslateRequest(model=model, texts=texts, options=pb.TranslateOptions(**options))
+    return Call("Translate", request, read, timeout)
+
+
+def translate_stream(
+    text: str, model: str, timeout: float | None = None, **options: Any
+) -> Call[Piece]:
+    request = pb.TranslateStreamRequest(
+        model=model, text=text, options=pb.TranslateOptions(**options)
+    )
+    return Call("TranslateStream", request, read_piece, timeout)
+
+
+def list_models(timeout: float | None) -> Call[list[Model]]:
+    def read(reply: pb.ListModelsResponse) -> list[Model]:
+        return [read_model(each) for each in reply.models]
+
+    return Call("ListModels", pb.ListModelsRequest(), read, timeout)

@@ -1,0 +1,130 @@
+"""A blocking and an asyncio client, with the same methods."""
+
+from collections.abc import AsyncGenerator, Generator
+from typing import Any, Self, Unpack, overload
+
+import grpc
+
+from foveate import calls
+from foveate.calls import Call, Result, TranslateOptions
+from foveate.errors import as_foveate_error
+from foveate.results import Model, Piece, Translation
+from foveate_proto.v1.inference_pb2_grpc import InferenceServiceStub
+
+DEFAULT_SERVER = "localhost:50051"
+DEFAULT_TIMEOUT_SECONDS = 600.0
+# The default of 4 MB would drop the finished reply to a large request for n-best lists.
+CHANNEL_OPTIONS = [("grpc.max_receive_message_length", 256 * 2**20)]
+
+Texts = list[str] | tuple[str, ...]
+
+
+class _Connection:
+    def __init__(self, channel: Any, timeout: float | None) -> None:
+        self._stub = InferenceServiceStub(channel)
+        self._timeout = timeout
+
+    def _start(self, call: Call[Any]) -> Any:
+        method = getattr(self._stub, call.method)
+        return method(call.request, timeout=self._timeout if call.timeout is None else call.timeout)
+
+
+class Client(_Connection):
+    """Safe to share between threads. `timeout` is each call's deadline in seconds."""
+
+    def __init__(
+        self, server: str = DEFAULT_SERVER, *, timeout: float | None = DEFAULT_TIMEOUT_SECONDS
+    ) -> None:
+        self._channel = grpc.insecure_channel(server, CHANNEL_OPTIONS)
+        super().__init__(self._channel, timeout)
+
+    @overload
+    def translate(self, text: str, **options: Unpack[TranslateOptions]) -> Translation: ...
+
+    @overload
+    def translate(self, text: Texts, **options: Unpack[TranslateOptions]) -> list[Translation]: ...
+
+    def translate(
+        self, text: str | Texts, **options: Unpack[TranslateOptions]
+    ) -> Translation | list[Translation]:
+        """Translate one text, or a list of them in order."""
+        return self._run(calls.translate(text, **options))
+
+    def translate_stream(
+        self, text: str, **options: Unpack[TranslateOptions]
+    ) -> Generator[Piece, None, None]:
+        """Yield the translation as it is decided. Closing the generator cancels the rest."""
+        call = calls.translate_stream(text, **options)
+        replies = self._start(call)
+        try:
+            with as_foveate_error():
+                yield from map(call.read, replies)
+        finally:
+            replies.cancel()
+
+    def list_models(self, *, timeout: float | None = None) -> list[Model]:
+        return self._run(calls.list_models(timeout))
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _run(self, call: Call[Result]) -> Result:
+        with as_foveate_error():
+            return call.read(self._start(call))
+
+
+class AsyncClient(_Connection):
+    """`Client` for asyncio. Create it inside the event loop. Cancelling a task cancels its call."""
+
+    def __init__(
+        self, server: str = DEFAULT_SERVER, *, timeout: float | None = DEFAULT_TIMEOUT_SECONDS
+    ) -> None:
+        self._channel = grpc.aio.insecure_channel(server, CHANNEL_OPTIONS)
+        super().__init__(self._channel, timeout)
+
+    @overload
+    async def translate(self, text: str, **options: Unpack[TranslateOptions]) -> Translation: ...
+
+    @overload
+    async def translate(
+        self, text: Texts, **options: Unpack[TranslateOptions]
+    ) -> list[Translation]: ...
+
+    async def translate(
+        self, text: str | Texts, **options: Unpack[TranslateOptions]
+    ) -> Translation | list[Translation]:
+        return await self._run(calls.translate(text, **options))
+
+    async def translate_stream(
+        self, text: str, **options: Unpack[TranslateOptions]
+    ) -> AsyncGenerator[Piece, None]:
+        call = calls.translate_stream(text, **options)
+        replies = self._start(call)
+        try:
+            with as_foveate_error():
+                async for reply in replies:
+                    yield call.read(reply)
+        finally:
+            replies.cancel()
+
+    async def list_models(self, *, timeout: float | None = None) -> list[Model]:
+        return await self._run(calls.list_models(timeout))
+
+    async def close(self) -> None:
+        await self._channel.close(None)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def _run(self, call: Call[Result]) -> Result:
+        with as_foveate_error():
+            return call.read(await self._start(call))

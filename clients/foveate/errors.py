@@ -1,0 +1,32 @@
+"""The one exception that a call raises."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import grpc
+
+from foveate_proto import INPUT_INDEX_KEY
+
+
+class FoveateError(Exception):
+    """A call failed. `index` is the position of the text at fault, if one is."""
+
+    def __init__(self, code: grpc.StatusCode, message: str, index: int | None = None) -> None:
+        super().__init__(code, message, index)
+        self.code = code
+        self.message = message
+        self.index = index
+
+    def __str__(self) -> str:
+        where = "" if self.index is None else f" (at index {self.index})"
+        return f"{self.code.name}: {self.message}{where}"
+
+
+@contextmanager
+def as_foveate_error() -> Iterator[None]:
+    try:
+        yield
+    except grpc.RpcError as error:
+        trailers = dict(iter(error.trailing_metadata() or ()))  # type: ignore[arg-type, var-annotated]
+        index = int(trailers[INPUT_INDEX_KEY]) if INPUT_INDEX_KEY in trailers else None
+        raise FoveateError(error.code(), error.details() or "", index) from None

@@ -1,0 +1,1 @@
+"""The PyTorch side of Foveate: attention, models, checkpoint importers and export."""

@@ -1,0 +1,48 @@
+"""The projections of multi-head attention (Vaswani et al. 2017).
+
+How queries meet keys is passed in. Training attends over padded batches and serving over caches,
+through the same modules.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from torch import Tensor, nn
+
+Attend = Callable[[Tensor, Tensor, Tensor], Tensor]  # query, key, value -> context
+
+
+class Memory(NamedTuple):
+    """An encoded source, as one layer's cross-attention reads it."""
+
+    key: Tensor
+    value: Tensor
+    attend: Attend
+
+
+class SelfAttention(nn.Module):
+    def __init__(self, width: int, inner_width: int, bias: bool) -> None:
+        super().__init__()
+        self.query_key_value = nn.Linear(width, 3 * inner_width, bias)
+        self.output = nn.Linear(inner_width, width, bias)
+
+    def forward(self, hidden: Tensor, attend: Attend) -> Tensor:
+        # hidden and the result: [..., width]
+        result: Tensor = self.output(attend(*self.query_key_value(hidden).chunk(3, dim=-1)))
+        return result
+
+
+class CrossAttention(nn.Module):
+    def __init__(self, width: int, inner_width: int, bias: bool) -> None:
+        super().__init__()
+        self.query = nn.Linear(width, inner_width, bias)
+        self.key_value = nn.Linear(width, 2 * inner_width, bias)
+        self.output = nn.Linear(inner_width, width, bias)
+
+    def remember(self, encoded: Tensor, attend: Attend) -> Memory:
+        key, value = self.key_value(encoded).chunk(2, dim=-1)
+        return Memory(key, value, attend)
+
+    def forward(self, hidden: Tensor, memory: Memory) -> Tensor:
+        result: Tensor = self.output(memory.attend(self.query(hidden), memory.key, memory.value))
+        return result

@@ -1,0 +1,1 @@
+"""Subcommands of `foveate`. Each imports its libraries only when it runs."""

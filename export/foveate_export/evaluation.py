@@ -1,0 +1,52 @@
+"""Scoring a translation bundle through the runtime that serves it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sacrebleu.metrics.bleu import BLEU
+from sacrebleu.metrics.chrf import CHRF
+from tqdm import tqdm
+
+from foveate_runtime import InvalidInput, TranslateOptions, Translation, Translator
+from foveate_runtime.translator import DEFAULT_OPTIONS
+
+
+class Score(NamedTuple):
+    name: str
+    value: float
+    signature: str
+
+
+def translate_lines(
+    translator: Translator,
+    lines: Sequence[str],
+    file_name: str,
+    options: TranslateOptions = DEFAULT_OPTIONS,
+) -> list[Translation]:
+    """Translate a file of any length, with a progress bar on a terminal."""
+    translations = []
+    chunk = translator.engine.settings.max_queue
+    with tqdm(total=len(lines), unit="line", disable=None, leave=False) as progress:
+        for start in range(0, len(lines), chunk):
+            try:
+                jobs = translator.prepare(lines[start : start + chunk], options)
+                with translator.running(jobs):
+                    for job in jobs:
+                        translations.append(translator.read(job))
+                        progress.update()
+            except InvalidInput as error:
+                if error.index is None:
+                    raise
+                raise ValueError(f"{file_name}, line {start + error.index + 1}: {error}") from error
+    return translations
+
+
+def score(hypotheses: Sequence[str], references: Sequence[str], language: str) -> list[Score]:
+    """Cased sacreBLEU and chrF."""
+    # These scripts have no spaces for the default tokenizer to split at.
+    tokenize = {"zh": "zh", "ja": "char"}.get(language.lower()[:2], "13a")
+    scores = []
+    for metric in (BLEU(tokenize=tokenize), CHRF()):
+        result = metric.corpus_score(hypotheses, [references])
+        scores.append(Score(result.name, result.score, str(metric.get_signature())))
+    return scores

@@ -1,0 +1,1 @@
+"""Models built from Foveate's attention modules."""

@@ -1,0 +1,4 @@
+"""Foveate's gRPC API: the .proto files, and the stubs that `make protos` generates from them."""
+
+# Trailing metadata of a failed call: the position in the request of the input at fault.
+INPUT_INDEX_KEY = "foveate-input-index"

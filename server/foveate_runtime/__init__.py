@@ -1,0 +1,23 @@
+"""Run a Foveate bundle in this process, on ONNX Runtime."""
+
+from foveate_runtime.bundle import Bundle
+from foveate_runtime.decoding.engine import EngineSettings
+from foveate_runtime.decoding.search import FinishReason
+from foveate_runtime.errors import BundleError, InvalidInput, Overloaded, RunFailed
+from foveate_runtime.translation import Alternative, Piece, TranslateOptions, Translation
+from foveate_runtime.translator import Translator
+
+__all__ = [
+    "Alternative",
+    "Bundle",
+    "BundleError",
+    "EngineSettings",
+    "FinishReason",
+    "InvalidInput",
+    "Overloaded",
+    "Piece",
+    "RunFailed",
+    "TranslateOptions",
+    "Translation",
+    "Translator",
+]

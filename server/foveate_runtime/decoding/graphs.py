@@ -1,0 +1,94 @@
+"""Running a bundle's encoder and step graphs. docs/bundles.md lists their inputs and outputs."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foveate_runtime.decoding.cache import Cache, Floats, Row
+from foveate_runtime.manifest import DecoderSpec
+from foveate_runtime.sessions import DEVICE, open_session
+
+
+class Graphs:
+    """The weights, loaded once and shared by all workers."""
+
+    def __init__(self, files: Mapping[str, Path], spec: DecoderSpec) -> None:
+        self.spec = spec
+        self.encoder = open_session(files["encoder"])
+        self.step = open_session(files["step"])
+
+    def encode(self, sources: Sequence[Sequence[int]]) -> list[dict[str, Floats]]:
+        """Each source's fixed states by name, as `Cache.add` takes them."""
+        lengths = np.array([len(source) for source in sources], np.int64)
+        tokens = np.zeros((len(sources), lengths.max()), np.int64)
+        for padded, source in zip(tokens, sources, strict=True):
+            padded[: len(source)] = source
+        names = [state.name for state in self.spec.states if state.kind == "fixed"]
+        outputs = self.encoder.run(names, {"tokens": tokens, "lengths": lengths})
+        packed = dict(zip(names, outputs, strict=True))
+        return [
+            {name: state[end - length : end] for name, state in packed.items()}
+            for end, length in zip(lengths.cumsum(), lengths, strict=True)
+        ]
+
+
+class StepOutput(NamedTuple):
+    logits: Floats  # [rows, vocabulary], valid until the next step
+    top_tokens: NDArray[np.int64]  # [ranked rows, top_k]
+    top_log_probabilities: Floats  # [ranked rows, top_k]
+
+
+class Stepper:
+    """The step graph, bound to one worker's cache."""
+
+    def __init__(self, graphs: Graphs, cache: Cache) -> None:
+        self._session = graphs.step
+        self._cache = cache
+        self._binding = graphs.step.io_binding()
+        self._logits = np.empty((cache.slots, graphs.spec.vocabulary_size), np.float32)
+        self._bound_rows = 0
+
+    def step(self, rows: Sequence[Row], ranked_slots: Sequence[int], top_k: int) -> StepOutput:
+        """Feed each row its token. `rows` fill the cache's first slots, in order."""
+        if len(rows) != self._bound_rows:
+            self._bind_states(len(rows))
+        top_k = min(top_k, self._logits.shape[1])
+        inputs = {
+            "tokens": [row.token for row in rows],
+            "positions": [row.position for row in rows],
+            "source_lengths": [row.source_length for row in rows],
+            "ranked_rows": ranked_slots,
+            "top_k": [top_k],
+        }
+        arrays = {name: np.array(values, np.int64) for name, values in inputs.items()}
+        for name, array in arrays.items():
+            self._binding.bind_input(name, *_describe(array))
+        output = StepOutput(
+            self._logits[: len(rows)],
+            np.empty((len(ranked_slots), top_k), np.int64),
+            np.empty((len(ranked_slots), top_k), np.float32),
+        )
+        for name, result in output._asdict().items():
+            self._binding.bind_output(name, *_describe(result))
+        for row in rows:
+            row.position += 1
+        self._session.run_with_iobinding(self._binding)
+        return output
+
+    def _bind_states(self, rows: int) -> None:
+        # An input and an output on the same memory is what makes attention append in place.
+        for buffer in self._cache.buffers:
+            names = zip(buffer.state.inputs, buffer.state.outputs, strict=True)
+            for (input_name, output_name), tensor in zip(names, buffer.array, strict=True):
+                memory = _describe(tensor[:rows])
+                self._binding.bind_input(input_name, *memory)
+                self._binding.bind_output(output_name, *memory)
+        self._bound_rows = rows
+
+
+def _describe(array: NDArray[Any]) -> tuple[str, int, type, tuple[int, ...], int]:
+    """A contiguous array as IOBinding takes it. The caller keeps the array alive."""
+    return DEVICE, 0, array.dtype.type, array.shape, array.ctypes.data

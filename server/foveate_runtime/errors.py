@@ -1,0 +1,21 @@
+"""What the runtime raises."""
+
+
+class BundleError(ValueError):
+    """A folder is not a whole bundle that this release can run."""
+
+
+class InvalidInput(ValueError):
+    """The request cannot succeed as it stands. `index` is the text at fault, if one is."""
+
+    def __init__(self, message: str, index: int | None = None) -> None:
+        super().__init__(message)
+        self.index = index
+
+
+class Overloaded(RuntimeError):
+    """The queue is full. The same request may succeed later."""
+
+
+class RunFailed(RuntimeError):
+    """The model did not finish an accepted request."""

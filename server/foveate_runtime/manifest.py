@@ -1,0 +1,97 @@
+"""The contract between export and the runtime: a bundle's `manifest.json`."""
+
+from typing import Final, Literal
+
+from pydantic import BaseModel, ConfigDict, PositiveInt
+
+FORMAT_VERSION: Final = 1
+
+Precision = Literal["fp32", "int8"]
+
+
+class Record(BaseModel):
+    """Immutable and strict about its keys."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class State(Record):
+    """What the decoder keeps for a row: `count` tensors, each [heads, positions, width].
+
+    A fixed state has a position per source token, and is the encoder's output `name`.
+    A growing state gains a position at each step.
+    """
+
+    name: str
+    kind: Literal["fixed", "growing"]
+    count: PositiveInt
+    heads: PositiveInt
+    width: PositiveInt
+
+    @property
+    def inputs(self) -> list[str]:
+        return [f"{self.name}.{index}" for index in range(self.count)]
+
+    @property
+    def outputs(self) -> list[str]:
+        return [f"{name}.next" for name in self.inputs]
+
+
+class TextSpec(Record):
+    """How text becomes tokens and back."""
+
+    source_language: str
+    target_language: str
+    source_tokenizer: str
+    target_tokenizer: str
+    source_prefix: tuple[int, ...]
+    source_suffix: tuple[int, ...]
+
+
+class DecoderSpec(Record):
+    """All that the decoding engine knows of an architecture."""
+
+    vocabulary_size: PositiveInt
+    start_token: int
+    end_token: int
+    max_source_tokens: PositiveInt
+    max_target_tokens: PositiveInt
+    states: tuple[State, ...]
+
+    def capacity(self, state: State) -> int:
+        return self.max_source_tokens if state.kind == "fixed" else self.max_target_tokens
+
+
+class TranslationSpec(Record):
+    task: Literal["translation"] = "translation"
+    text: TextSpec
+    decoder: DecoderSpec
+
+
+class Gate(Record):
+    """How closely a reduced precision followed fp32 on a sample."""
+
+    metric: str
+    score: float
+    threshold: float
+    sample: str
+    sample_size: int
+    passed: bool
+
+
+class Variant(Record):
+    """The model at one precision."""
+
+    graphs: dict[str, str]  # role -> file
+    weights: str
+    parity_error: float
+    gate: Gate | None = None
+
+
+class Manifest(Record):
+    format_version: Literal[1] = FORMAT_VERSION
+    origin: str
+    model: TranslationSpec
+    default_precision: Precision
+    variants: dict[Precision, Variant]
+    checksums: dict[str, str]  # file -> SHA-256

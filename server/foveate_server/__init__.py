@@ -1,0 +1,1 @@
+"""The gRPC server: services over the runtime, the model repository and metrics."""
