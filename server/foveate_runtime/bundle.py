@@ -7,6 +7,7 @@ from pathlib import Path
 
 from foveate_runtime.errors import BundleError
 from foveate_runtime.manifest import FORMAT_VERSION, Manifest, Precision
+from foveate_runtime.sessions import InferenceSession, open_sessions
 
 MANIFEST_FILE = "manifest.json"
 
@@ -30,14 +31,14 @@ class Bundle:
             raise BundleError(f"{path} fails its checksum; copy or export the bundle again")
         return path
 
-    def graphs(self, precision: Precision) -> dict[str, Path]:
+    def sessions(self, precision: Precision) -> dict[str, InferenceSession]:
         """The graphs of one precision, by role."""
         variant = self.manifest.variants.get(precision)
         if variant is None:
             held = ", ".join(self.manifest.variants)
             raise BundleError(f"{self.folder} has no {precision} graphs, only {held}")
-        self.file(variant.weights)
-        return {role: self.file(name) for role, name in variant.graphs.items()}
+        graphs = {role: self.file(name) for role, name in variant.graphs.items()}
+        return open_sessions(graphs, self.file(variant.weights))
 
 
 def _read_manifest(path: Path) -> Manifest:

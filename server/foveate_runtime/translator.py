@@ -51,7 +51,7 @@ class Translator:
         self.device = DEVICE
         self._codec = TextCodec(self.bundle)
         self.engine = Engine(
-            Graphs(self.bundle.graphs(self.precision), self.spec.decoder), settings
+            Graphs(self.bundle.sessions(self.precision), self.spec.decoder), settings
         )
 
     def translate(

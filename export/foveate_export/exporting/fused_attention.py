@@ -15,15 +15,18 @@ from foveate_export.models.layers import StackConfig
 HEAD_SIZE_MULTIPLE = 8  # the operator's own requirement
 
 
+def require_servable(head_size: int) -> None:
+    if head_size % HEAD_SIZE_MULTIPLE:
+        raise ValueError(
+            f"the head size must be a multiple of {HEAD_SIZE_MULTIPLE} to be served, "
+            f"not {head_size}"
+        )
+
+
 class FusedAttention:
     """Attention over the first `lengths` keys of each row."""
 
     def __init__(self, config: StackConfig, lengths: Tensor, bias: Tensor | None = None) -> None:
-        if config.head_width % HEAD_SIZE_MULTIPLE:
-            raise ValueError(
-                f"the head size must be a multiple of {HEAD_SIZE_MULTIPLE} to be served, "
-                f"not {config.head_width}"
-            )
         self._config = config
         self._last_keys = (lengths - 1).int()
         self._longest = lengths.max().int()

@@ -1,7 +1,6 @@
 """Writing the graphs of one precision, with each weight stored once."""
 
 import hashlib
-import mmap
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -24,7 +23,6 @@ def save_graphs(graphs: Mapping[str, ir.Model], folder: Path) -> dict[str, Path]
                 data = tensor.tobytes()
                 digest = hashlib.sha256(data).digest()
                 if digest not in offsets:
-                    file.write(bytes(-file.tell() % mmap.PAGESIZE))  # aligned, to be mapped
                     offsets[digest] = file.tell()
                     file.write(data)
                 value.const_value = ir.ExternalTensor(

@@ -12,6 +12,7 @@ from foveate_export.exporting.fused_attention import (
     FusedAttention,
     GrowingAttention,
     PackedAttention,
+    require_servable,
 )
 from foveate_export.exporting.tracing import trace
 from foveate_export.models.transformer import Transformer
@@ -96,6 +97,8 @@ def decoder_states(model: Transformer) -> tuple[State, State]:
 
 def trace_graphs(model: Transformer) -> dict[str, ir.Model]:
     """Traced at small sizes that differ from each other, so that no two axes are confused."""
+    require_servable(model.config.encoder.head_width)
+    require_servable(model.config.decoder.head_width)
     source, target = decoder_states(model)
     rows = Dim("rows")
 

@@ -22,6 +22,7 @@ from foveate_runtime.manifest import (
     TranslationSpec,
     Variant,
 )
+from foveate_runtime.sessions import open_sessions
 
 logger = logging.getLogger(__name__)
 
@@ -103,10 +104,11 @@ def _save_variant(
 ) -> Variant:
     logger.info("checking the %s graphs against PyTorch", precision)
     paths = save_graphs(graphs, folder / precision)
+    sessions = open_sessions(paths, folder / precision / WEIGHTS_FILE)
     return Variant(
         graphs={role: path.relative_to(folder).as_posix() for role, path in paths.items()},
         weights=f"{precision}/{WEIGHTS_FILE}",
-        parity_error=check_parity(Graphs(paths, spec), probes, precision),
+        parity_error=check_parity(Graphs(sessions, spec), probes, precision),
     )
 
 

@@ -1,7 +1,6 @@
 """Running a bundle's encoder and step graphs. docs/bundles.md lists their inputs and outputs."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,16 +8,16 @@ from numpy.typing import NDArray
 
 from foveate_runtime.decoding.cache import Cache, Floats, Row
 from foveate_runtime.manifest import DecoderSpec
-from foveate_runtime.sessions import DEVICE, open_session
+from foveate_runtime.sessions import DEVICE, InferenceSession
 
 
 class Graphs:
     """The weights, loaded once and shared by all workers."""
 
-    def __init__(self, files: Mapping[str, Path], spec: DecoderSpec) -> None:
+    def __init__(self, sessions: Mapping[str, InferenceSession], spec: DecoderSpec) -> None:
         self.spec = spec
-        self.encoder = open_session(files["encoder"])
-        self.step = open_session(files["step"])
+        self.encoder = sessions["encoder"]
+        self.step = sessions["step"]
 
     def encode(self, sources: Sequence[Sequence[int]]) -> list[dict[str, Floats]]:
         """Each source's fixed states by name, as `Cache.add` takes them."""

@@ -1,0 +1,55 @@
+"""Models and servers that the whole suite shares."""
+
+import hypothesis
+import pytest
+
+from foveate import Client
+from foveate.launch import launch_server
+from foveate_export.exporting.translator import export_translator
+from foveate_export.importers import import_translator
+from foveate_runtime import EngineSettings, Translator
+from tests.checkpoints import save_marian
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def models(tmp_path_factory):
+    return tmp_path_factory.mktemp("models")
+
+
+@pytest.fixture(scope="session")
+def marian_checkpoint(tmp_path_factory):
+    return save_marian(tmp_path_factory.mktemp("marian"))
+
+
+@pytest.fixture(scope="session")
+def tiny_bundle(marian_checkpoint, models):
+    """A random Marian: it writes nonsense, but quickly."""
+    export_translator(import_translator(str(marian_checkpoint)), models / "tiny")
+    return models / "tiny"
+
+
+@pytest.fixture(scope="session")
+def t5_bundle(models):
+    export_translator(import_translator("google-t5/t5-small", "en", "de"), models / "en-de")
+    return models / "en-de"
+
+
+@pytest.fixture
+def tiny(tiny_bundle):
+    with Translator(tiny_bundle, precision="fp32", settings=EngineSettings(workers=1)) as model:
+        yield model
+
+
+@pytest.fixture(scope="session")
+def server(models, tiny_bundle, t5_bundle):
+    with launch_server(models) as launched:
+        yield launched
+
+
+@pytest.fixture
+def client(server):
+    with Client(server.address, timeout=120) as connected:
+        yield connected

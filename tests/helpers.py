@@ -1,0 +1,72 @@
+"""Small tools for tests."""
+
+import subprocess
+import threading
+import time
+import urllib.request
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from foveate.launch import FOVEATE
+
+
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.005)
+
+
+def run_foveate(*arguments, stdin=b"", **settings):
+    """The real command, in a process of its own."""
+    done = subprocess.run(
+        [*FOVEATE, *map(str, arguments)], input=stdin, capture_output=True, timeout=300, **settings
+    )
+    done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+    return done
+
+
+def scrape(url):
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with direct.open(url, timeout=10) as reply:
+        return reply.read().decode()
+
+
+def metric(url, name, **labels):
+    """The sum of the samples that have these labels."""
+    return sum(
+        sample.value
+        for family in text_string_to_metric_families(scrape(url))
+        for sample in family.samples
+        if sample.name == name and labels.items() <= sample.labels.items()
+    )
+
+
+class Turnstile:
+    """Holds a one-worker engine after each step, so that a test can act between steps."""
+
+    def __init__(self, engine):
+        self.batch_sizes = []
+        self._passes = threading.Semaphore(0)
+        engine.on_step = self._hold
+
+    def _hold(self, rows):
+        self.batch_sizes.append(rows)
+        self._passes.acquire(timeout=30)
+
+    def await_step(self, number):
+        wait_until(lambda: len(self.batch_sizes) >= number)
+
+    def step(self):
+        number = len(self.batch_sizes) + 1
+        self._passes.release()
+        self.await_step(number)
+
+    def open(self):
+        self._passes.release(100_000)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.open()
