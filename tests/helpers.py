@@ -5,9 +5,13 @@ import threading
 import time
 import urllib.request
 
+import torch
 from prometheus_client.parser import text_string_to_metric_families
 
 from foveate.launch import FOVEATE
+from foveate_export.exporting.saving import WEIGHTS_FILE, save_graphs
+from foveate_export.exporting.tracing import trace
+from foveate_runtime.sessions import open_sessions
 
 
 def wait_until(condition, seconds=30):
@@ -24,6 +28,20 @@ def run_foveate(*arguments, stdin=b"", **settings):
     )
     done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
     return done
+
+
+def as_onnx(module, function, examples, folder, rewrite=lambda graph: None):
+    """`function`, exported and run by ONNX Runtime."""
+    graph = trace(module, function, examples, ["result"])
+    rewrite(graph)
+    paths = save_graphs({"graph": graph}, folder / "onnx")
+    session = open_sessions(paths, folder / "onnx" / WEIGHTS_FILE)["graph"]
+
+    def run(*inputs):
+        feed = {name: value.numpy() for name, value in zip(examples, inputs, strict=True)}
+        return torch.from_numpy(session.run(None, feed)[0])
+
+    return run
 
 
 def scrape(url):

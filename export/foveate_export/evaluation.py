@@ -1,6 +1,9 @@
 """Scoring a translation bundle through the runtime that serves it."""
 
+import re
+from bisect import bisect_left
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from sacrebleu.metrics.bleu import BLEU
@@ -9,6 +12,10 @@ from tqdm import tqdm
 
 from foveate_runtime import InvalidInput, TranslateOptions, Translation, Translator
 from foveate_runtime.translator import DEFAULT_OPTIONS
+
+BAND_LIMITS = (10, 15, 20, 30, 50)
+# Chinese and Japanese have no spaces, so each of their characters counts as a word.
+WORD = re.compile(r"[\u3040-\u9fff]|[^\s\u3040-\u9fff]+")
 
 
 class Score(NamedTuple):
@@ -39,6 +46,16 @@ def translate_lines(
                     raise
                 raise ValueError(f"{file_name}, line {start + error.index + 1}: {error}") from error
     return translations
+
+
+def length_bands(texts: Sequence[str]) -> dict[str, list[int]]:
+    """The positions of the texts, grouped by their number of words."""
+    names = [f"{low + 1}-{high} words" for low, high in pairwise((0, *BAND_LIMITS))]
+    names.append(f"{BAND_LIMITS[-1] + 1}+ words")
+    bands: dict[str, list[int]] = {name: [] for name in names}
+    for index, text in enumerate(texts):
+        bands[names[bisect_left(BAND_LIMITS, len(WORD.findall(text)))]].append(index)
+    return {name: members for name, members in bands.items() if members}
 
 
 def score(hypotheses: Sequence[str], references: Sequence[str], language: str) -> list[Score]:

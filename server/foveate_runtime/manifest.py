@@ -20,13 +20,17 @@ class State(Record):
 
     A fixed state has a position per source token, and is the encoder's output `name`.
     A growing state gains a position at each step.
+    A replaced state has one position, which the encoder's output `name` starts and each step sets.
     """
 
     name: str
-    kind: Literal["fixed", "growing"]
+    kind: Literal["fixed", "growing", "replaced"]
     count: PositiveInt
     heads: PositiveInt
     width: PositiveInt
+
+    def length(self, source_length: int, target_length: int) -> int:
+        return {"fixed": source_length, "growing": target_length, "replaced": 1}[self.kind]
 
     @property
     def inputs(self) -> list[str]:
@@ -57,9 +61,10 @@ class DecoderSpec(Record):
     max_source_tokens: PositiveInt
     max_target_tokens: PositiveInt
     states: tuple[State, ...]
+    encode_alone: bool = False  # padding would change the encoder's rounding
 
     def capacity(self, state: State) -> int:
-        return self.max_source_tokens if state.kind == "fixed" else self.max_target_tokens
+        return state.length(self.max_source_tokens, self.max_target_tokens)
 
 
 class TranslationSpec(Record):

@@ -1,32 +1,52 @@
 """Text to tokens and back, as a bundle prescribes."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Self
 
 from tokenizers import Tokenizer
 
 from foveate_runtime.bundle import Bundle
 
 
+@dataclass(frozen=True)
 class TextCodec:
-    def __init__(self, bundle: Bundle) -> None:
-        self._spec = spec = bundle.manifest.model.text
-        tokenizers = {
-            name: Tokenizer.from_file(str(bundle.file(name)))
-            for name in {spec.source_tokenizer, spec.target_tokenizer}
-        }
-        self._source = tokenizers[spec.source_tokenizer]
-        self._target = tokenizers[spec.target_tokenizer]
+    """Training uses this class too, so a model is served the tokens that it learnt from."""
+
+    source: Tokenizer
+    target: Tokenizer
+    source_prefix: tuple[int, ...]
+    source_suffix: tuple[int, ...]
+
+    def __post_init__(self) -> None:
+        # Tokenise a literal "</s>" as the characters that it is made of.
+        self.source.encode_special_tokens = self.target.encode_special_tokens = True
+
+    @classmethod
+    def of(cls, bundle: Bundle) -> Self:
+        spec = bundle.manifest.model.text
+        load = cache(lambda name: Tokenizer.from_file(str(bundle.file(name))))
+        source, target = load(spec.source_tokenizer), load(spec.target_tokenizer)
+        return cls(source, target, spec.source_prefix, spec.source_suffix)
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         """The encoder's input for each text: nothing at all where the text is blank."""
-        stripped = [text.strip() for text in texts]
-        encodings = self._source.encode_batch_fast(stripped, add_special_tokens=False)
-        prefix, suffix = self._spec.source_prefix, self._spec.source_suffix
-        return [[*prefix, *ids, *suffix] if (ids := each.ids) else [] for each in encodings]
+        prefix, suffix = self.source_prefix, self.source_suffix
+        return [[*prefix, *ids, *suffix] if ids else [] for ids in _tokenize(self.source, texts)]
+
+    def encode_targets(self, texts: Sequence[str]) -> list[list[int]]:
+        return _tokenize(self.target, texts)
 
     def decode(self, tokens: Sequence[int]) -> str:
-        text: str = self._target.decode(list(tokens))
-        return text.strip()
+        text: str = self.target.decode(list(tokens))
+        # Byte tokens may stop inside a character, which decodes as U+FFFD until it is complete.
+        return text.rstrip("\ufffd").strip()
+
+
+def _tokenize(tokenizer: Tokenizer, texts: Sequence[str]) -> list[list[int]]:
+    stripped = [text.strip() for text in texts]
+    return [each.ids for each in tokenizer.encode_batch_fast(stripped, add_special_tokens=False)]
 
 
 class TextStream:

@@ -49,7 +49,7 @@ class Translator:
         self.spec = self.bundle.manifest.model
         self.precision = precision or self.bundle.manifest.default_precision
         self.device = DEVICE
-        self._codec = TextCodec(self.bundle)
+        self._codec = TextCodec.of(self.bundle)
         self.engine = Engine(
             Graphs(self.bundle.sessions(self.precision), self.spec.decoder), settings
         )
@@ -145,8 +145,7 @@ class Translator:
         self.close()
 
     def _search(self, source_length: int, options: TranslateOptions) -> Search:
-        # Room for any real translation, yet a model that loops is stopped early.
-        ample = min(3 * source_length + 32, self.spec.decoder.max_target_tokens)
+        ample = min(ample_length(source_length), self.spec.decoder.max_target_tokens)
         return Search(
             end_token=self.spec.decoder.end_token,
             max_tokens=options.max_tokens or ample,
@@ -155,6 +154,11 @@ class Translator:
             length_penalty=options.length_penalty,
             scored=options.scores or options.beam_size > 1,
         )
+
+
+def ample_length(source_length: int) -> int:
+    """Room for any real translation, yet a model that loops is stopped early."""
+    return 3 * source_length + 32
 
 
 def _require_short(texts: Sequence[Sequence[object]], limit: int, unit: str) -> None:

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from foveate.bulk import translate_all
-from foveate_export.corpus import find_test_set, read_parallel
+from foveate_export.data.corpus import find_test_set
 from foveate_export.evaluation import score
 from foveate_runtime.decoding.engine import usable_cores
 
@@ -31,8 +31,7 @@ def argument_parser(description):
 def load(folder, name, lines=None):
     if not folder.is_dir():
         raise SystemExit(f"{folder} is missing; docs/performance.md says how to get the test sets")
-    data = read_parallel(*find_test_set(folder / name, "en", "de"))
-    return data.sources[:lines], data.targets[:lines]
+    return tuple(zip(*find_test_set(folder / name, "en", "de").read()[:lines], strict=True))
 
 
 def bleu(hypotheses, references):

@@ -8,7 +8,7 @@ from transformers.models.t5.modeling_t5 import T5Attention
 
 from foveate_export.attention.dot_product import DotProductAttention, mask, real_keys
 from foveate_export.attention.positions import RelativePositions, SinusoidalPositions
-from foveate_export.models.layers import StackConfig
+from foveate_export.models.stack_config import StackConfig
 from foveate_export.models.transformer import Transformer, TransformerConfig
 
 

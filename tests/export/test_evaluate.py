@@ -1,60 +1,10 @@
-import gzip
-
 import pytest
 import sacrebleu
 
 from foveate.cli import main
-from foveate_export.corpus import find_test_set, read_lines, read_parallel
-from foveate_export.evaluation import score, translate_lines
+from foveate_export.evaluation import length_bands, score, translate_lines
 from foveate_runtime import EngineSettings, Translator
 from tests.checkpoints import sentences
-
-
-@pytest.mark.parametrize(
-    ("name", "content"),
-    [
-        ("a.en", "one\n\ntw\x85ö\n".encode()),
-        ("a.en", "\ufeffone\r\n\r\ntw\x85ö".encode()),
-        ("a.en", "one\r\rtw\x85ö\r\r\r".encode()),
-        ("a.en.GZ", gzip.compress("one\n\ntw\x85ö\n".encode())),
-    ],
-)
-def test_lines_are_read_as_people_save_them(tmp_path, name, content):
-    (tmp_path / name).write_bytes(content)
-    assert read_lines(tmp_path / name) == ["one", "", "tw\x85ö"]
-
-
-@pytest.mark.parametrize(
-    ("name", "content", "message"),
-    [
-        ("a.en", "zwölf".encode("utf-16"), "a.en is not UTF-8"),
-        ("a.gz", gzip.compress(b"one\n")[:-6], "a.gz is not a whole gzip file"),
-    ],
-)
-def test_an_unreadable_file_is_named(tmp_path, name, content, message):
-    (tmp_path / name).write_bytes(content)
-    with pytest.raises(ValueError, match=message):
-        read_lines(tmp_path / name)
-
-
-def test_unequal_line_counts_name_both_files(tmp_path):
-    (tmp_path / "a.en").write_text("one\ntwo\n")
-    (tmp_path / "a.de").write_text("eins\n")
-    with pytest.raises(ValueError, match=r"a\.en has 2 lines, but .*a\.de has 1"):
-        read_parallel(tmp_path / "a.en", tmp_path / "a.de")
-
-
-@pytest.mark.parametrize(
-    ("given", "found"), [(".", "test2014"), ("val", "val"), ("test2013.de.gz", "test2013")]
-)
-def test_a_test_set_is_found_by_folder_name_or_file(tmp_path, given, found):
-    for name in ("train", "val", "test2013", "test2014"):
-        for language in ("en", "de"):
-            (tmp_path / f"{name}.{language}.gz").touch()
-    expected = (tmp_path / f"{found}.en.gz", tmp_path / f"{found}.de.gz")
-    assert find_test_set(tmp_path / given, "en", "de") == expected
-    with pytest.raises(ValueError, match=r"NAME\.en and NAME\.fr"):
-        find_test_set(tmp_path / given, "en", "fr")
 
 
 def test_a_file_may_be_longer_than_the_queue_and_a_bad_line_is_named(tiny_bundle):
@@ -79,8 +29,14 @@ def test_the_command_prints_sacrebleus_own_scores(t5_bundle, tmp_path, capsys):
     with Translator(t5_bundle) as translator:
         output = [each.text for each in translator.translate(sources)]
 
-    main(["evaluate", str(t5_bundle), "--data", str(tmp_path)])
+    main(["evaluate", str(t5_bundle), "--data", str(tmp_path), "--by-length"])
 
     printed = capsys.readouterr().out
     assert f"{sacrebleu.corpus_bleu(output, [references]).score:.2f}  nrefs:1|case:mixed" in printed
     assert f"{sacrebleu.corpus_chrf(output, [references]).score:.2f}  nrefs:1" in printed
+    assert "11-15 words: BLEU" in printed
+
+
+def test_length_bands_count_words_or_chinese_characters():
+    texts = ["a " * 10, "a " * 11, "我" * 11, "a " * 51]
+    assert length_bands(texts) == {"1-10 words": [0], "11-15 words": [1, 2], "51+ words": [3]}

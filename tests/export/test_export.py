@@ -5,12 +5,13 @@ import sys
 import pytest
 import torch
 
-from foveate_export.exporting import gate, quantize, transformer_graphs
+from foveate_export.exporting import gate, quantize
 from foveate_export.exporting.parity import ParityError
 from foveate_export.exporting.publishing import publishing
+from foveate_export.exporting.transformer_graphs import ServedTransformer
 from foveate_export.exporting.translator import export_translator
 from foveate_export.importers import import_translator
-from foveate_export.models.layers import StackConfig
+from foveate_export.models.stack_config import StackConfig
 from foveate_export.models.transformer import Transformer, TransformerConfig
 from foveate_runtime import Bundle, Translator
 from tests.checkpoints import save_t5
@@ -77,13 +78,12 @@ def test_int8_is_not_the_default_without_a_sample(small_model, tmp_path):
 def test_a_graph_that_goes_wrong_after_128_steps_is_refused(
     small_model, tiny_bundle, tmp_path, monkeypatch
 ):
-    forward = transformer_graphs.StepGraph.forward
+    step = ServedTransformer.step
 
-    def faulty(self, tokens, positions, lengths, ranked, top_k, source, target):
-        tokens = tokens * (positions <= 128)
-        return forward(self, tokens, positions, lengths, ranked, top_k, source, target)
+    def faulty(self, tokens, positions, *rest):
+        return step(self, tokens * (positions <= 128), positions, *rest)
 
-    monkeypatch.setattr(transformer_graphs.StepGraph, "forward", faulty)
+    monkeypatch.setattr(ServedTransformer, "step", faulty)
     old = shutil.copytree(tiny_bundle, tmp_path / "out")
     with pytest.raises(ParityError, match="fp32 graphs differ from PyTorch on a long cached run"):
         export_translator(small_model(), old)

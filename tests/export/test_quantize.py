@@ -8,9 +8,7 @@ from torch import nn
 from torch.export import Dim
 
 from foveate_export.exporting.quantize import quantize, quantize_weights, standardize
-from foveate_export.exporting.saving import WEIGHTS_FILE, save_graphs
-from foveate_export.exporting.tracing import trace
-from foveate_runtime.sessions import open_sessions
+from tests.helpers import as_onnx
 
 matrices = arrays(
     np.float32,
@@ -20,12 +18,12 @@ matrices = arrays(
 
 
 def quantized(module, width, folder):
-    model = trace(module, {"rows": (torch.zeros(3, width), {0: Dim("rows")})}, ["result"])
-    quantize(model)
-    assert not {"Gemm", "MatMul"} & {node.op_type for node in model.graph}
-    paths = save_graphs({"model": model}, folder / "int8")
-    session = open_sessions(paths, folder / "int8" / WEIGHTS_FILE)["model"]
-    return lambda rows: torch.from_numpy(session.run(None, {"rows": rows.numpy()})[0])
+    def rewrite(graph):
+        quantize(graph)
+        assert not {"Gemm", "MatMul"} & {node.op_type for node in graph.graph}
+
+    examples = {"rows": (torch.zeros(3, width), {0: Dim("rows")})}
+    return as_onnx(module, module, examples, folder, rewrite)
 
 
 @given(matrices)

@@ -18,9 +18,9 @@ TEXT = "The ferry leaves at half past six."
 GREEDY = TranslateOptions()
 
 
-def endless(translator, count, options=GREEDY):
+def endless(translator, count, options=GREEDY, text=TEXT):
     """Jobs that run to their token limit."""
-    jobs = translator.prepare([TEXT] * count, options)
+    jobs = translator.prepare([text] * count, options)
     for job in jobs:
         job.search.end_token = -1
     return jobs
@@ -96,7 +96,7 @@ def test_what_can_never_fit_is_invalid_and_not_overload(cramped, texts, options,
 
 
 def test_long_texts_wait_for_memory_though_slots_are_free(cramped):
-    jobs = cramped.prepare(["the " * 255] * 4, TranslateOptions(max_tokens=256))
+    jobs = endless(cramped, 4, TranslateOptions(max_tokens=256), "the " * 255)
     with Turnstile(cramped.engine) as turnstile, cramped.running(jobs):
         turnstile.await_step(1)
         assert cramped.engine.slots_in_use == 3

@@ -71,4 +71,6 @@ def read_lines(path: Path | None) -> list[str]:
 def render(outcome: Outcome, as_json: bool) -> str:
     if isinstance(outcome, FoveateError):
         return json.dumps({"error": outcome.message}) if as_json else ""
-    return json.dumps(asdict(outcome), ensure_ascii=False) if as_json else outcome.text
+    if as_json:
+        return json.dumps(asdict(outcome), ensure_ascii=False)
+    return " ".join(outcome.text.splitlines())  # a line break would misalign all that follows

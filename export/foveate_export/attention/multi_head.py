@@ -7,7 +7,10 @@ through the same modules.
 from collections.abc import Callable
 from typing import NamedTuple
 
+import torch
 from torch import Tensor, nn
+
+from foveate_export.attention.dot_product import split_heads
 
 Attend = Callable[[Tensor, Tensor, Tensor], Tensor]  # query, key, value -> context
 
@@ -21,8 +24,10 @@ class Memory(NamedTuple):
 
 
 class SelfAttention(nn.Module):
-    def __init__(self, width: int, inner_width: int, bias: bool) -> None:
+    def __init__(self, width: int, heads: int, head_size: int, bias: bool) -> None:
         super().__init__()
+        self.heads = heads
+        inner_width = heads * head_size
         self.query_key_value = nn.Linear(width, 3 * inner_width, bias)
         self.output = nn.Linear(inner_width, width, bias)
 
@@ -31,10 +36,16 @@ class SelfAttention(nn.Module):
         result: Tensor = self.output(attend(*self.query_key_value(hidden).chunk(3, dim=-1)))
         return result
 
+    def weights(self, hidden: Tensor, attend: Attend) -> Tensor:
+        query, key, _ = self.query_key_value(hidden).chunk(3, dim=-1)
+        return attention_weights(attend, query, key, self.heads)
+
 
 class CrossAttention(nn.Module):
-    def __init__(self, width: int, inner_width: int, bias: bool) -> None:
+    def __init__(self, width: int, heads: int, head_size: int, bias: bool) -> None:
         super().__init__()
+        self.heads = heads
+        inner_width = heads * head_size
         self.query = nn.Linear(width, inner_width, bias)
         self.key_value = nn.Linear(width, 2 * inner_width, bias)
         self.output = nn.Linear(inner_width, width, bias)
@@ -46,3 +57,13 @@ class CrossAttention(nn.Module):
     def forward(self, hidden: Tensor, memory: Memory) -> Tensor:
         result: Tensor = self.output(memory.attend(self.query(hidden), memory.key, memory.value))
         return result
+
+    def weights(self, hidden: Tensor, memory: Memory) -> Tensor:
+        return attention_weights(memory.attend, self.query(hidden), memory.key, self.heads)
+
+
+def attention_weights(attend: Attend, query: Tensor, key: Tensor, heads: int) -> Tensor:
+    """[batch, heads, queries, keys] for any mechanism: its context when the values are one-hot."""
+    batch, length, _ = key.shape
+    one_hot = torch.eye(length, dtype=key.dtype, device=key.device).repeat(batch, 1, heads)
+    return split_heads(attend(query, key, one_hot), heads)

@@ -15,7 +15,7 @@ class Positions(nn.Module):
         return embedded
 
     def bias(self, queries: Tensor, keys: Tensor) -> Tensor | None:
-        """[batch, heads, queries, keys], from positions [batch, queries] and [keys]."""
+        """[batch, heads, queries, keys], from positions [batch, queries] and [(batch,) keys]."""
         return None
 
 
@@ -63,7 +63,9 @@ class RelativePositions(Positions):
         self.register_buffer("bucket_of_offset", bucket, persistent=False)
 
     def bias(self, queries: Tensor, keys: Tensor) -> Tensor:
-        offsets = (keys - queries[..., None]).clamp(-self.max_distance, self.max_distance)
+        offsets = (keys[..., None, :] - queries[..., None]).clamp(
+            -self.max_distance, self.max_distance
+        )
         by_offset = functional.embedding(self.bucket_of_offset, self.table)
         return functional.embedding(offsets + self.max_distance, by_offset).permute(0, 3, 1, 2)
 

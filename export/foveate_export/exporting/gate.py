@@ -6,12 +6,13 @@ from pathlib import Path
 
 from sacrebleu.metrics.chrf import CHRF
 
-from foveate_export.corpus import read_lines
+from foveate_export.data.lines import read_lines
 from foveate_export.evaluation import translate_lines
 from foveate_runtime import Translator
 from foveate_runtime.manifest import Gate
 
 THRESHOLD = 90.0
+VALIDATION_LINES = 200
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,11 @@ def read_sample(path: Path) -> Sample:
     if not sample.size:
         raise ValueError(f"the sample {path} has no text")
     return sample
+
+
+def validation_sample(run: Path, language: str) -> Sample | None:
+    path = run / f"valid.{language}"
+    return Sample(path.name, read_lines(path)[:VALIDATION_LINES]) if path.is_file() else None
 
 
 def built_in_sample(language: str) -> Sample | None:

@@ -1,36 +1,46 @@
-"""A PyTorch module as an ONNX graph with dynamic axes."""
+"""PyTorch code as an ONNX graph with dynamic axes."""
 
 import logging
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import onnx_ir as ir
 import torch
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from torch import Tensor, nn
+from torch.export import Dim
 
 OPSET = 23
 
-# An input's example and its dynamic axes. A list becomes the inputs `name.0`, `name.1` and so on.
-Example = tuple[Tensor | list[Tensor], object]
+Example = tuple[Tensor, Mapping[int, Dim] | None]  # an input, and its dynamic axes
 
 
-def trace(module: nn.Module, inputs: Mapping[str, Example], outputs: Sequence[str]) -> ir.Model:
-    names = [
-        each
-        for name, (example, _) in inputs.items()
-        for each in (
-            [f"{name}.{i}" for i in range(len(example))] if isinstance(example, list) else [name]
-        )
-    ]
+class _Function(nn.Module):
+    def __init__(self, owner: nn.Module, function: Callable[..., object]) -> None:
+        super().__init__()
+        self.owner = owner
+        self.function = function
+
+    def forward(self, *inputs: Tensor) -> object:
+        return self.function(*inputs)
+
+
+def trace(
+    module: nn.Module,
+    function: Callable[..., object],
+    inputs: Mapping[str, Example],
+    outputs: Sequence[str],
+) -> ir.Model:
+    """`function` of the inputs, in order. It uses the weights of `module`."""
     # The exporter warns of its own internals; export checks the result against PyTorch instead.
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for library in ("torch.onnx", "onnxscript"):
+        logging.getLogger(library).setLevel(logging.ERROR)
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            module.eval(),
+            _Function(module, function).eval(),
             tuple(example for example, _ in inputs.values()),
-            dynamic_shapes=tuple(axes for _, axes in inputs.values()),
-            input_names=names,
+            dynamic_shapes=(tuple(axes for _, axes in inputs.values()),),
+            input_names=list(inputs),
             output_names=outputs,
             opset_version=OPSET,
             verbose=False,

@@ -5,12 +5,15 @@ from pathlib import Path
 
 import onnx_ir as ir
 
+from foveate_export.exporting.decoder_graphs import Served, trace_graphs
 from foveate_export.exporting.gate import Sample, built_in_sample, run_gate
 from foveate_export.exporting.parity import Probe, check_parity, make_probes
 from foveate_export.exporting.publishing import publishing
 from foveate_export.exporting.quantize import quantize
+from foveate_export.exporting.rnn_graphs import ServedRnn
 from foveate_export.exporting.saving import WEIGHTS_FILE, save_graphs
-from foveate_export.exporting.transformer_graphs import decoder_states, trace_graphs
+from foveate_export.exporting.transformer_graphs import ServedTransformer
+from foveate_export.models.transformer import Transformer
 from foveate_export.models.translation_model import TranslationModel
 from foveate_runtime.bundle import MANIFEST_FILE, checksum
 from foveate_runtime.decoding.graphs import Graphs
@@ -31,11 +34,14 @@ def export_translator(
     model: TranslationModel, out: Path, *, sample: Sample | None = None, int8: bool = True
 ) -> Manifest:
     """Write the bundle `out`. int8 is its default only if it passes the gate on the sample."""
-    model.network.eval()
+    network = model.network.eval()
+    served = ServedTransformer(network) if isinstance(network, Transformer) else ServedRnn(network)
     with publishing(out) as folder:
-        spec = TranslationSpec(text=_save_tokenizers(model, folder), decoder=_decoder_spec(model))
+        spec = TranslationSpec(
+            text=_save_tokenizers(model, folder), decoder=_decoder_spec(model, served)
+        )
         logger.info("tracing %s", model.origin)
-        graphs = trace_graphs(model.network)
+        graphs = trace_graphs(network, served)
         probes = make_probes(model, spec.decoder)
         variants: dict[Precision, Variant] = {}
         variants["fp32"] = _save_variant(graphs, "fp32", folder, spec.decoder, probes)
@@ -68,11 +74,7 @@ def export_translator(
 
 
 def _save_tokenizers(model: TranslationModel, folder: Path) -> TextSpec:
-    shared = model.target_tokenizer is model.source_tokenizer
-    source_file = "tokenizer.json" if shared else "source-tokenizer.json"
-    target_file = "tokenizer.json" if shared else "target-tokenizer.json"
-    model.source_tokenizer.save(str(folder / source_file), pretty=False)
-    model.target_tokenizer.save(str(folder / target_file), pretty=False)
+    source_file, target_file = model.save_tokenizers(folder)
     return TextSpec(
         source_language=model.source_language,
         target_language=model.target_language,
@@ -83,15 +85,16 @@ def _save_tokenizers(model: TranslationModel, folder: Path) -> TextSpec:
     )
 
 
-def _decoder_spec(model: TranslationModel) -> DecoderSpec:
-    network = model.network
+def _decoder_spec(model: TranslationModel, served: Served) -> DecoderSpec:
+    max_source_tokens, max_target_tokens = model.network.config.max_lengths
     return DecoderSpec(
-        vocabulary_size=network.output.out_features,
+        vocabulary_size=model.network.output.out_features,
         start_token=model.start_token,
         end_token=model.end_token,
-        max_source_tokens=network.config.encoder.max_length,
-        max_target_tokens=network.config.decoder.max_length,
-        states=decoder_states(network),
+        max_source_tokens=max_source_tokens,
+        max_target_tokens=max_target_tokens,
+        states=served.states,
+        encode_alone=served.encode_alone,
     )
 
 

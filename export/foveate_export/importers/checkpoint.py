@@ -12,7 +12,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 
-from foveate_export.models.layers import Activation
+from foveate_export.models.stack_config import Activation
 
 WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
 

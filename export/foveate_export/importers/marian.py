@@ -8,7 +8,7 @@ import torch
 from foveate_export.importers.checkpoint import Checkpoint, Direction, Settings, activation
 from foveate_export.importers.unigram import convert_sentencepiece
 from foveate_export.importers.weights import Names, load_renamed
-from foveate_export.models.layers import StackConfig
+from foveate_export.models.stack_config import StackConfig
 from foveate_export.models.transformer import Transformer, TransformerConfig
 from foveate_export.models.translation_model import TranslationModel
 

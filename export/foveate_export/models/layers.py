@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
+from foveate_export.attention.dot_product import Scope, dense_attention
+from foveate_export.attention.global_local import global_local_attention
+from foveate_export.attention.linear import LinearAttention
 from foveate_export.attention.multi_head import Attend, CrossAttention, Memory, SelfAttention
 from foveate_export.attention.positions import (
     LearnedPositions,
@@ -15,9 +16,9 @@ from foveate_export.attention.positions import (
     RelativePositions,
     SinusoidalPositions,
 )
-from foveate_runtime.manifest import Record
-
-Activation = Literal["relu", "gelu", "gelu_tanh", "silu"]
+from foveate_export.attention.strided import strided_attention
+from foveate_export.attention.window import window_attention
+from foveate_export.models.stack_config import Activation, StackConfig
 
 ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {
     "relu": functional.relu,
@@ -25,38 +26,6 @@ ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {
     "gelu_tanh": partial(functional.gelu, approximate="tanh"),
     "silu": functional.silu,
 }
-
-
-class StackConfig(Record):
-    width: PositiveInt = 512
-    layers: PositiveInt = 6
-    heads: PositiveInt = 8
-    head_size: PositiveInt | None = None  # None: width / heads
-    scaled_attention: bool = True
-    feed_forward_width: PositiveInt = 2048
-    activation: Activation = "relu"
-    gated: bool = False
-    norm: Literal["layer", "rms"] = "layer"
-    norm_first: bool = True
-    norm_epsilon: PositiveFloat = 1e-5
-    bias: bool = True
-    dropout: float = Field(0.1, ge=0, lt=1)
-    positions: Literal["sinusoidal", "learned", "relative"] = "sinusoidal"
-    max_length: PositiveInt = 512
-    relative_buckets: PositiveInt = 32
-    relative_max_distance: PositiveInt = 128
-
-    def model_post_init(self, _: object) -> None:
-        if self.head_size is None and self.width % self.heads:
-            raise ValueError(f"width {self.width} is not divisible by {self.heads} heads")
-
-    @property
-    def head_width(self) -> int:
-        return self.head_size or self.width // self.heads
-
-    @property
-    def attention_scale(self) -> float:
-        return self.head_width**-0.5 if self.scaled_attention else 1.0
 
 
 class FeedForward(nn.Module):
@@ -86,7 +55,7 @@ class Layer(nn.Module):
 
     def __init__(self, config: StackConfig, decoder: bool) -> None:
         super().__init__()
-        sizes = (config.width, config.heads * config.head_width, config.bias)
+        sizes = (config.width, config.heads, config.head_width, config.bias)
         self.norm_first = config.norm_first
         self.dropout = nn.Dropout(config.dropout)
         self.self_attention = SelfAttention(*sizes)
@@ -136,8 +105,34 @@ class Stack(nn.Module):
         result: Tensor = self.norm(hidden)
         return result
 
+    def scope(self, lengths: Tensor, length: int) -> Scope:
+        config = self.config
+        return Scope(config.heads, config.attention_scale, lengths, length, self.positions)
+
+    def pattern(self, lengths: Tensor, length: int) -> Attend:
+        """An encoder's self-attention over a padded batch."""
+        config, scope = self.config, self.scope(lengths, length)
+        match config.attention:
+            case "dense":
+                return dense_attention(scope)
+            case "window":
+                return window_attention(scope, config.window)
+            case "strided":
+                return strided_attention(scope, config.stride)
+            case "global_local":
+                return global_local_attention(scope, config.window, config.global_tokens)
+            case "linear":
+                return LinearAttention(scope)
+
     def cross_attentions(self) -> list[CrossAttention]:
         return [module for module in self.modules() if isinstance(module, CrossAttention)]
+
+
+def make_embedding(vocabulary: int, width: int) -> nn.Embedding:
+    """Small enough to serve as the output layer too: N(0, 1) would start with huge logits."""
+    embedding = nn.Embedding(vocabulary, width)
+    nn.init.normal_(embedding.weight, std=width**-0.5)
+    return embedding
 
 
 def _norm(config: StackConfig) -> nn.Module:

@@ -1,15 +1,19 @@
 """The Transformer encoder-decoder. T5 and Marian are configurations of it."""
 
+from typing import Literal
+
 import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from foveate_export.attention.dot_product import DotProductAttention, mask, real_keys
-from foveate_export.models.layers import Stack, StackConfig
+from foveate_export.attention.dot_product import Scope, dense_attention
+from foveate_export.models.layers import Stack, make_embedding
+from foveate_export.models.stack_config import StackConfig
 from foveate_runtime.manifest import Record
 
 
 class TransformerConfig(Record):
+    kind: Literal["transformer"] = "transformer"
     encoder: StackConfig
     decoder: StackConfig
     source_vocabulary: PositiveInt
@@ -19,14 +23,18 @@ class TransformerConfig(Record):
     embedding_scale: float = 1.0
     output_scale: float = 1.0
 
+    @property
+    def max_lengths(self) -> tuple[int, int]:
+        return self.encoder.max_length, self.decoder.max_length
+
 
 class Transformer(nn.Module):
     def __init__(self, config: TransformerConfig) -> None:
         super().__init__()
         self.config = config
-        self.source_embedding = _embedding(config.source_vocabulary, config.encoder.width)
+        self.source_embedding = make_embedding(config.source_vocabulary, config.encoder.width)
         self.target_embedding = (
-            _embedding(config.target_vocabulary, config.decoder.width)
+            make_embedding(config.target_vocabulary, config.decoder.width)
             if config.target_vocabulary
             else self.source_embedding
         )
@@ -55,39 +63,24 @@ class Transformer(nn.Module):
 
         source and target are [batch, length], padded on the right.
         """
-        source_positions = torch.arange(source.shape[1], device=source.device)
-        target_positions = torch.arange(target.shape[1], device=target.device)
-        real = real_keys(source_lengths, source.shape[1])
-        earlier = target_positions <= target_positions[:, None]
-
-        encoded = self.encoder(
+        encoder, decoder = self.encoder, self.decoder
+        source_length, target_length = source.shape[1], target.shape[1]
+        encoded = encoder(
             self.embed_source(source),
-            source_positions,
-            [_attention(self.encoder, real, source_positions)] * len(self.encoder.layers),
+            torch.arange(source_length, device=source.device),
+            [encoder.pattern(source_lengths, source_length)] * len(encoder.layers),
         )
-        read_source = _attention(self.decoder, real)
-        decoded = self.decoder(
+        # Positions bias self-attention only.
+        config = decoder.config
+        read_source = dense_attention(
+            Scope(config.heads, config.attention_scale, source_lengths, source_length)
+        )
+        target_lengths = torch.full_like(source_lengths, target_length)
+        read_target = dense_attention(decoder.scope(target_lengths, target_length), causal=True)
+        decoded = decoder(
             self.embed_target(target),
-            target_positions,
-            [_attention(self.decoder, earlier, target_positions)] * len(self.decoder.layers),
-            [cross.remember(encoded, read_source) for cross in self.decoder.cross_attentions()],
+            torch.arange(target_length, device=target.device),
+            [read_target] * len(decoder.layers),
+            [cross.remember(encoded, read_source) for cross in decoder.cross_attentions()],
         )
         return self.logits(decoded)
-
-
-def _embedding(vocabulary: int, width: int) -> nn.Embedding:
-    embedding = nn.Embedding(vocabulary, width)
-    nn.init.normal_(embedding.weight, std=width**-0.5)
-    return embedding
-
-
-def _attention(
-    stack: Stack, visible: Tensor, positions: Tensor | None = None
-) -> DotProductAttention:
-    """Dense attention for a stack. Given positions, it is self-attention, which they may bias."""
-    bias = None if positions is None else stack.positions.bias(positions[None], positions)
-    if bias is None:
-        bias = torch.zeros((), device=visible.device)
-    return DotProductAttention(
-        stack.config.heads, stack.config.attention_scale, mask(bias, visible)
-    )

@@ -33,11 +33,11 @@ class Budget:
     @classmethod
     def of(cls, spec: DecoderSpec, cache_bytes: int, max_slots: int) -> Self:
         """Up to half of the memory goes to slots, and the rest to rows that outgrow them."""
-        source, target = (
+        source, target, replaced = (
             sum(s.count * s.heads * s.width * FLOAT_BYTES for s in spec.states if s.kind == kind)
-            for kind in ("fixed", "growing")
+            for kind in ("fixed", "growing", "replaced")
         )
-        slot_bytes = WARM_POSITIONS * (source + target)
+        slot_bytes = WARM_POSITIONS * (source + target) + replaced
         slots = min(max_slots, cache_bytes // 2 // slot_bytes)
         if slots == 0:
             raise ValueError(f"this model needs a cache of {2 * slot_bytes / 2**20:.1f} MB or more")

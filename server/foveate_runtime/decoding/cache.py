@@ -25,7 +25,7 @@ class Row:
     position: int = 0  # tokens cached so far
 
     def length(self, state: State) -> int:
-        return self.source_length if state.kind == "fixed" else self.position
+        return state.length(self.source_length, self.position)
 
 
 class Buffer:
@@ -68,12 +68,11 @@ class Cache:
         self._rows: list[Row | None] = [None] * slots
 
     def add(self, source_length: int, encoded: Mapping[str, Floats]) -> Row:
-        """Start a row from its fixed states, each [source_length, count, heads, width]."""
+        """Start a row from the encoder's states, each [positions, count, heads, width]."""
         row = self._place(Row(self._free_slot(), source_length, self._start_token))
         for buffer in self.buffers:
-            if buffer.state.kind == "fixed":
-                by_head = encoded[buffer.state.name].transpose(1, 2, 0, 3)
-                buffer.array[:, row.slot, :, :source_length] = by_head
+            if (state := encoded.get(buffer.state.name)) is not None:
+                buffer.array[:, row.slot, :, : len(state)] = state.transpose(1, 2, 0, 3)
         return row
 
     def fork(self, row: Row) -> Row:

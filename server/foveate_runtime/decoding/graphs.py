@@ -20,18 +20,21 @@ class Graphs:
         self.step = sessions["step"]
 
     def encode(self, sources: Sequence[Sequence[int]]) -> list[dict[str, Floats]]:
-        """Each source's fixed states by name, as `Cache.add` takes them."""
+        """Each source's first states by name, as `Cache.add` takes them."""
+        if self.spec.encode_alone and len(sources) > 1:
+            return [self.encode([source])[0] for source in sources]
         lengths = np.array([len(source) for source in sources], np.int64)
         tokens = np.zeros((len(sources), lengths.max()), np.int64)
         for padded, source in zip(tokens, sources, strict=True):
             padded[: len(source)] = source
-        names = [state.name for state in self.spec.states if state.kind == "fixed"]
-        outputs = self.encoder.run(names, {"tokens": tokens, "lengths": lengths})
-        packed = dict(zip(names, outputs, strict=True))
-        return [
-            {name: state[end - length : end] for name, state in packed.items()}
-            for end, length in zip(lengths.cumsum(), lengths, strict=True)
-        ]
+        states = [state for state in self.spec.states if state.kind != "growing"]
+        outputs = self.encoder.run([s.name for s in states], {"tokens": tokens, "lengths": lengths})
+        encoded: list[dict[str, Floats]] = [{} for _ in sources]
+        for state, packed in zip(states, outputs, strict=True):
+            ends = np.cumsum([state.length(len(source), 0) for source in sources])
+            for own, part in zip(encoded, np.split(packed, ends[:-1]), strict=True):
+                own[state.name] = part
+        return encoded
 
 
 class StepOutput(NamedTuple):
@@ -49,6 +52,13 @@ class Stepper:
         self._binding = graphs.step.io_binding()
         self._logits = np.empty((cache.slots, graphs.spec.vocabulary_size), np.float32)
         self._bound_rows = 0
+        # Attention appends in place when its input and output are the same memory.
+        # A replaced state may be read after its successor is written, so that goes elsewhere.
+        self._successors = {
+            buffer: np.empty_like(buffer.array)
+            for buffer in cache.buffers
+            if buffer.state.kind == "replaced"
+        }
 
     def step(self, rows: Sequence[Row], ranked_slots: Sequence[int], top_k: int) -> StepOutput:
         """Feed each row its token. `rows` fill the cache's first slots, in order."""
@@ -75,16 +85,17 @@ class Stepper:
         for row in rows:
             row.position += 1
         self._session.run_with_iobinding(self._binding)
+        for buffer, successor in self._successors.items():
+            buffer.array[:, : len(rows)] = successor[:, : len(rows)]
         return output
 
     def _bind_states(self, rows: int) -> None:
-        # An input and an output on the same memory is what makes attention append in place.
         for buffer in self._cache.buffers:
-            names = zip(buffer.state.inputs, buffer.state.outputs, strict=True)
-            for (input_name, output_name), tensor in zip(names, buffer.array, strict=True):
-                memory = _describe(tensor[:rows])
-                self._binding.bind_input(input_name, *memory)
-                self._binding.bind_output(output_name, *memory)
+            written = self._successors.get(buffer, buffer.array)
+            for name, tensor in zip(buffer.state.inputs, buffer.array, strict=True):
+                self._binding.bind_input(name, *_describe(tensor[:rows]))
+            for name, tensor in zip(buffer.state.outputs, written, strict=True):
+                self._binding.bind_output(name, *_describe(tensor[:rows]))
         self._bound_rows = rows
 
 

@@ -1,0 +1,1 @@
+"""Parallel text: reading it, spelling it in subwords and batching it."""

@@ -1,0 +1,1 @@
+"""Looking inside a translator: its attention, its measures and what they suggest."""

@@ -1,0 +1,25 @@
+"""The `[training]` table of a recipe."""
+
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from foveate_runtime.manifest import Record
+
+
+class TrainingSettings(Record):
+    epochs: PositiveInt = 10
+    batch_tokens: PositiveInt = 2048  # over all processes
+    optimizer: Literal["adamw", "muon"] = "adamw"
+    learning_rate: PositiveFloat = 1e-3
+    betas: tuple[float, float] = (0.9, 0.98)
+    weight_decay: NonNegativeFloat = 0.01
+    schedule: Literal["linear", "cosine", "inverse_sqrt", "constant"] = "linear"
+    warmup_steps: NonNegativeInt = 200
+    clip_norm: PositiveFloat = 1.0
+    label_smoothing: float = Field(default=0.1, ge=0, lt=1)
+    average_decay: float = Field(default=0.995, ge=0, lt=1)  # 0 turns weight averaging off
+    mixed_precision: bool = True  # bfloat16, on CUDA only
+    seed: NonNegativeInt = 0
+    checkpoint_steps: PositiveInt = 200
+    validation_steps: PositiveInt = 5000  # as well as after each epoch
