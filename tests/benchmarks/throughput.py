@@ -1,6 +1,5 @@
 """Greedy throughput on newstest2014: Foveate through gRPC against CTranslate2 in-process."""
 
-import re
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -77,11 +76,6 @@ def tune_peer(folder, lines):
     return fastest(Setting(n, best.batch_size) for n in range(1, cores) if cores % n == 0)
 
 
-def peak_resident_mb(process):
-    status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
-
-
 def main():
     args = common.argument_parser(__doc__).parse_args()
     sources, references = common.load(args.data, "newstest2014", args.lines)
@@ -103,7 +97,7 @@ def main():
         [model] = client.list_models()
         ready = time.perf_counter() - started
         speed, output = timed(lambda lines: common.translate(client, lines), sources)
-        memory = peak_resident_mb(server.process)
+        memory = common.resident_mb(server.process.pid, "VmHWM")
 
     print(f"\nnewstest2014, {len(sources)} lines, greedy\n")
     print("| Engine | Sentences/s | Ratio | sacreBLEU |\n| --- | --- | --- | --- |")

@@ -38,6 +38,7 @@ def in_blocks(
     if allowed is not None:
         visible = visible & allowed[:, None]
     bias = scope.bias(visible, queries, keys).flatten(0, 1)
+    bias = bias.expand(-1, -1, queries.shape[1], -1)  # ONNX Runtime does not broadcast this axis
     positions = torch.arange(scope.length, device=keys.device)
     last = positions[-1]
     return BlockAttention(
