@@ -8,6 +8,8 @@ TARGET_WORDS = [word.upper()[::-1] for word in reversed(SOURCE_WORDS)]
 CIPHER = dict(zip(SOURCE_WORDS, TARGET_WORDS, strict=True))
 
 RECIPE = """
+task = "translation"
+
 [data]
 source = "en"
 target = "xx"

@@ -2,15 +2,29 @@
 
 from foveate.client import AsyncClient, Client
 from foveate.errors import FoveateError
-from foveate.results import Alternative, FinishReason, Model, Piece, Translation
+from foveate.results import (
+    Alternative,
+    Classification,
+    FinishReason,
+    HeatMap,
+    Model,
+    Piece,
+    Prediction,
+    Span,
+    Translation,
+)
 
 __all__ = [
     "Alternative",
     "AsyncClient",
+    "Classification",
     "Client",
     "FinishReason",
     "FoveateError",
+    "HeatMap",
     "Model",
     "Piece",
+    "Prediction",
+    "Span",
     "Translation",
 ]

@@ -1,48 +1,73 @@
-"""Any number of texts through a server: in order, with enough in flight to keep it busy."""
+"""Any number of inputs through a server: in order, with enough in flight to keep it busy."""
 
 from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Unpack
+from typing import TypeVar, Unpack
 
-from foveate.calls import TranslateOptions
+from foveate.calls import ClassifyOptions, Content, Result, TranslateOptions
 from foveate.client import Client
 from foveate.errors import FoveateError
-from foveate.results import Translation
+from foveate.results import Classification, Translation
 
-TEXTS_PER_CALL = 32
+INPUTS_PER_CALL = 32
+BYTES_PER_CALL = 2**20  # unless one input is larger
 CALLS_IN_FLIGHT = 16
 
-Outcome = Translation | FoveateError
+Input = TypeVar("Input", bound=Content)
 
 
 def translate_all(
-    client: Client, texts: Sequence[str], **options: Unpack[TranslateOptions]
-) -> Generator[Outcome, None, None]:
+    client: Client, texts: Iterable[str], **options: Unpack[TranslateOptions]
+) -> Generator[Translation | FoveateError, None, None]:
     """Yield each text's translation, or the error that it alone caused. Other errors are raised."""
+    return _run_all(lambda part: client.translate(part, **options), texts)
+
+
+def classify_all(
+    client: Client, inputs: Iterable[Content], **options: Unpack[ClassifyOptions]
+) -> Generator[Classification | FoveateError, None, None]:
+    """As `translate_all`."""
+    return _run_all(lambda part: client.classify(part, **options), inputs)
+
+
+def _run_all(
+    call: Callable[[list[Input]], list[Result]], inputs: Iterable[Input]
+) -> Generator[Result | FoveateError, None, None]:
     pool = ThreadPoolExecutor(CALLS_IN_FLIGHT)
-    calls: deque[Future[list[Outcome]]] = deque()
+    calls: deque[Future[list[Result | FoveateError]]] = deque()
     try:
-        for start in range(0, len(texts), TEXTS_PER_CALL):
+        for part in _parts(inputs):
             if len(calls) == CALLS_IN_FLIGHT:
                 yield from calls.popleft().result()
-            part = list(texts[start : start + TEXTS_PER_CALL])
-            calls.append(pool.submit(_translate_around_faults, client, part, options))
-        for call in calls:
-            yield from call.result()
+            calls.append(pool.submit(_call_around_faults, call, part))
+        for each in calls:
+            yield from each.result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)  # closing the client ends calls under way
 
 
-def _translate_around_faults(
-    client: Client, texts: list[str], options: TranslateOptions
-) -> list[Outcome]:
+def _parts(inputs: Iterable[Input]) -> Iterator[list[Input]]:
+    part: list[Input] = []
+    size = 0
+    for each in inputs:
+        if part and (len(part) == INPUTS_PER_CALL or size + len(each) > BYTES_PER_CALL):
+            yield part
+            part, size = [], 0
+        part.append(each)
+        size += len(each)
+    if part:
+        yield part
+
+
+def _call_around_faults(
+    call: Callable[[list[Input]], list[Result]], inputs: list[Input]
+) -> list[Result | FoveateError]:
     try:
-        return list(client.translate(texts, **options))
+        return list(call(inputs))
     except FoveateError as error:
         if error.index is None:
             raise
-        others = texts[: error.index] + texts[error.index + 1 :]
-        outcomes = _translate_around_faults(client, others, options)
+        outcomes = _call_around_faults(call, inputs[: error.index] + inputs[error.index + 1 :])
         outcomes.insert(error.index, error)
         return outcomes

@@ -6,10 +6,21 @@ from typing import Any, Generic, Required, TypedDict, TypeVar
 
 from google.protobuf.message import Message
 
-from foveate.results import Model, Piece, Translation, read_model, read_piece, read_translation
+from foveate.results import (
+    Classification,
+    Model,
+    Piece,
+    Translation,
+    read_classification,
+    read_model,
+    read_piece,
+    read_translation,
+)
 from foveate_proto.v1 import inference_pb2 as pb
 
 Result = TypeVar("Result")
+
+Content = str | bytes  # a text, or an image file
 
 
 class TranslateOptions(TypedDict, total=False):
@@ -22,6 +33,13 @@ class TranslateOptions(TypedDict, total=False):
     length_penalty: float | None
     max_tokens: int | None
     scores: bool | None
+
+
+class ClassifyOptions(TypedDict, total=False):
+    model: Required[str]
+    timeout: float | None
+    top_k: int | None
+    attention: bool | None
 
 
 @dataclass(frozen=True)
@@ -51,6 +69,21 @@ def translate_stream(
         model=model, text=text, options=pb.TranslateOptions(**options)
     )
     return Call("TranslateStream", request, read_piece, timeout)
+
+
+def classify(
+    content: Content | Iterable[Content], model: str, timeout: float | None = None, **options: Any
+) -> Call[Classification | list[Classification]]:
+    def read(reply: pb.ClassifyResponse) -> Classification | list[Classification]:
+        results = [read_classification(each) for each in reply.classifications]
+        return results[0] if isinstance(content, Content) else results
+
+    inputs = [
+        pb.ClassifyInput(text=each) if isinstance(each, str) else pb.ClassifyInput(image=each)
+        for each in ([content] if isinstance(content, Content) else content)
+    ]
+    request = pb.ClassifyRequest(model=model, inputs=inputs, options=pb.ClassifyOptions(**options))
+    return Call("Classify", request, read, timeout)
 
 
 def list_models(timeout: float | None) -> Call[list[Model]]:

@@ -6,9 +6,9 @@ from typing import Any, Self, Unpack, overload
 import grpc
 
 from foveate import calls
-from foveate.calls import Call, Result, TranslateOptions
+from foveate.calls import Call, ClassifyOptions, Content, Result, TranslateOptions
 from foveate.errors import as_foveate_error
-from foveate.results import Model, Piece, Translation
+from foveate.results import Classification, Model, Piece, Translation
 from foveate_proto.v1.inference_pb2_grpc import InferenceServiceStub
 
 DEFAULT_SERVER = "localhost:50051"
@@ -17,6 +17,7 @@ DEFAULT_TIMEOUT_SECONDS = 600.0
 CHANNEL_OPTIONS = [("grpc.max_receive_message_length", 256 * 2**20)]
 
 Texts = list[str] | tuple[str, ...]
+Contents = list[str] | list[bytes] | list[Content] | tuple[Content, ...]
 
 
 class _Connection:
@@ -61,6 +62,20 @@ class Client(_Connection):
                 yield from map(call.read, replies)
         finally:
             replies.cancel()
+
+    @overload
+    def classify(self, content: Content, **options: Unpack[ClassifyOptions]) -> Classification: ...
+
+    @overload
+    def classify(
+        self, content: Contents, **options: Unpack[ClassifyOptions]
+    ) -> list[Classification]: ...
+
+    def classify(
+        self, content: Content | Contents, **options: Unpack[ClassifyOptions]
+    ) -> Classification | list[Classification]:
+        """Classify a text (str) or an image file (bytes), or a list of them in order."""
+        return self._run(calls.classify(content, **options))
 
     def list_models(self, *, timeout: float | None = None) -> list[Model]:
         return self._run(calls.list_models(timeout))
@@ -112,6 +127,21 @@ class AsyncClient(_Connection):
                     yield call.read(reply)
         finally:
             replies.cancel()
+
+    @overload
+    async def classify(
+        self, content: Content, **options: Unpack[ClassifyOptions]
+    ) -> Classification: ...
+
+    @overload
+    async def classify(
+        self, content: Contents, **options: Unpack[ClassifyOptions]
+    ) -> list[Classification]: ...
+
+    async def classify(
+        self, content: Content | Contents, **options: Unpack[ClassifyOptions]
+    ) -> Classification | list[Classification]:
+        return await self._run(calls.classify(content, **options))
 
     async def list_models(self, *, timeout: float | None = None) -> list[Model]:
         return await self._run(calls.list_models(timeout))

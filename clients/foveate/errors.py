@@ -9,7 +9,7 @@ from foveate_proto import INPUT_INDEX_KEY
 
 
 class FoveateError(Exception):
-    """A call failed. `index` is the position of the text at fault, if one is."""
+    """A call failed. `index` is the position of the input at fault, if one is."""
 
     def __init__(self, code: grpc.StatusCode, message: str, index: int | None = None) -> None:
         super().__init__(code, message, index)

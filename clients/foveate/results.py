@@ -1,6 +1,6 @@
 """What calls return, and how each is read from its message."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from foveate_proto.v1 import inference_pb2 as pb
@@ -39,6 +39,41 @@ class Piece:
     translation: Translation | None
 
 
+@dataclass(frozen=True)
+class Prediction:
+    label: str
+    probability: float
+
+
+@dataclass(frozen=True)
+class Span:
+    """`text[start:end]` is a word, and `weight` its share of the attention."""
+
+    start: int
+    end: int
+    weight: float
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    weights: tuple[tuple[float, ...], ...]  # rows of a grid; they add up to 1
+    box: tuple[float, float, float, float]  # the grid's left, top, right and bottom, from 0 to 1
+    overlay: bytes = field(repr=False)  # a JPEG of the weights over the image
+
+
+@dataclass(frozen=True, kw_only=True)
+class Classification:
+    label: str
+    probability: float
+    predictions: tuple[Prediction, ...]  # the likeliest first
+    windows: int
+    tokens: int
+    spans: tuple[Span, ...]
+    heat_map: HeatMap | None
+    queue_seconds: float
+    total_seconds: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class Model:
     name: str
@@ -46,10 +81,15 @@ class Model:
     origin: str
     device: str
     precision: str
+    # Of a translator.
     source_language: str
     target_language: str
     max_source_tokens: int
     max_target_tokens: int
+    # Of a classifier.
+    input: str  # "text" or "image"
+    labels: tuple[str, ...]
+    multi_label: bool
 
 
 def read_translation(message: pb.Translation) -> Translation:
@@ -74,6 +114,27 @@ def read_piece(message: pb.TranslateStreamResponse) -> Piece:
     return Piece(message.text, read_translation(message.translation) if last else None)
 
 
+def read_classification(message: pb.Classification) -> Classification:
+    predictions = tuple(Prediction(each.label, each.probability) for each in message.predictions)
+    return Classification(
+        label=predictions[0].label,
+        probability=predictions[0].probability,
+        predictions=predictions,
+        windows=message.windows,
+        tokens=message.tokens,
+        spans=tuple(Span(each.start, each.end, each.weight) for each in message.spans),
+        heat_map=_read_heat_map(message.heat_map) if message.HasField("heat_map") else None,
+        queue_seconds=message.queue_seconds,
+        total_seconds=message.total_seconds,
+    )
+
+
+def _read_heat_map(message: pb.HeatMap) -> HeatMap:
+    weights, columns, box = message.weights, message.columns, message.box
+    rows = tuple(tuple(weights[at : at + columns]) for at in range(0, len(weights), columns))
+    return HeatMap(rows, (box.left, box.top, box.right, box.bottom), message.overlay)
+
+
 def read_model(message: pb.Model) -> Model:
     return Model(
         name=message.name,
@@ -85,6 +146,9 @@ def read_model(message: pb.Model) -> Model:
         target_language=message.translation.target_language,
         max_source_tokens=message.translation.max_source_tokens,
         max_target_tokens=message.translation.max_target_tokens,
+        input=message.classification.input,
+        labels=tuple(message.classification.labels),
+        multi_label=message.classification.multi_label,
     )
 
 

@@ -1,9 +1,12 @@
 """Run a Foveate bundle in this process, on ONNX Runtime."""
 
 from foveate_runtime.bundle import Bundle
-from foveate_runtime.decoding.engine import EngineSettings
+from foveate_runtime.classification import Classification, ClassifyOptions
+from foveate_runtime.classifier import Classifier
 from foveate_runtime.decoding.search import FinishReason
+from foveate_runtime.engine import EngineSettings
 from foveate_runtime.errors import BundleError, InvalidInput, Overloaded, RunFailed
+from foveate_runtime.loading import load_model
 from foveate_runtime.translation import Alternative, Piece, TranslateOptions, Translation
 from foveate_runtime.translator import Translator
 
@@ -11,6 +14,9 @@ __all__ = [
     "Alternative",
     "Bundle",
     "BundleError",
+    "Classification",
+    "Classifier",
+    "ClassifyOptions",
     "EngineSettings",
     "FinishReason",
     "InvalidInput",
@@ -20,4 +26,5 @@ __all__ = [
     "TranslateOptions",
     "Translation",
     "Translator",
+    "load_model",
 ]

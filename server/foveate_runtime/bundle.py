@@ -4,12 +4,15 @@ import hashlib
 import json
 from os import PathLike
 from pathlib import Path
+from typing import TypeVar
 
 from foveate_runtime.errors import BundleError
-from foveate_runtime.manifest import FORMAT_VERSION, Manifest, Precision
+from foveate_runtime.manifest import FORMAT_VERSION, Manifest, ModelSpec, Precision
 from foveate_runtime.sessions import InferenceSession, open_sessions
 
 MANIFEST_FILE = "manifest.json"
+
+Spec = TypeVar("Spec", bound=ModelSpec)
 
 
 def checksum(path: Path) -> str:
@@ -21,6 +24,13 @@ class Bundle:
     def __init__(self, folder: str | PathLike[str]) -> None:
         self.folder = Path(folder)
         self.manifest = _read_manifest(self.folder / MANIFEST_FILE)
+
+    def spec(self, kind: type[Spec]) -> Spec:
+        model = self.manifest.model
+        if not isinstance(model, kind):
+            wanted = kind.model_fields["task"].default
+            raise BundleError(f"{self.folder} is a {model.task} model, not a {wanted} model")
+        return model
 
     def file(self, name: str) -> Path:
         """The path of a file whose content is what export wrote."""

@@ -2,7 +2,7 @@
 
 from typing import Final, Literal
 
-from pydantic import BaseModel, ConfigDict, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
 FORMAT_VERSION: Final = 1
 
@@ -73,6 +73,37 @@ class TranslationSpec(Record):
     decoder: DecoderSpec
 
 
+class WindowSpec(Record):
+    """How a text becomes windows of tokens."""
+
+    kind: Literal["text"] = "text"
+    tokenizer: str = "tokenizer.json"
+    prefix: tuple[int, ...] = ()
+    suffix: tuple[int, ...] = ()
+    max_tokens: PositiveInt  # in a window, with its prefix and suffix
+
+
+class ImageSpec(Record):
+    """How an image becomes a square of pixels."""
+
+    kind: Literal["image"] = "image"
+    size: PositiveInt
+    shortest_edge: PositiveInt | None  # scaled to this and cropped to `size`; None: squeezed
+    resampling: Literal["bilinear", "bicubic"] = "bicubic"
+    tokens: PositiveInt  # what an image counts for in a batch
+
+
+class ClassificationSpec(Record):
+    task: Literal["classification"] = "classification"
+    input: WindowSpec | ImageSpec = Field(discriminator="kind")
+    labels: tuple[str, ...]
+    multi_label: bool = False  # each label has a probability of its own
+    run_alone: bool = False  # padding would change the rounding
+
+
+ModelSpec = TranslationSpec | ClassificationSpec
+
+
 class Gate(Record):
     """How closely a reduced precision followed fp32 on a sample."""
 
@@ -96,7 +127,7 @@ class Variant(Record):
 class Manifest(Record):
     format_version: Literal[1] = FORMAT_VERSION
     origin: str
-    model: TranslationSpec
+    model: ModelSpec = Field(discriminator="task")
     default_precision: Precision
     variants: dict[Precision, Variant]
     checksums: dict[str, str]  # file -> SHA-256

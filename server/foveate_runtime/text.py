@@ -8,6 +8,7 @@ from typing import Self
 from tokenizers import Tokenizer
 
 from foveate_runtime.bundle import Bundle
+from foveate_runtime.manifest import TranslationSpec
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class TextCodec:
 
     @classmethod
     def of(cls, bundle: Bundle) -> Self:
-        spec = bundle.manifest.model.text
+        spec = bundle.spec(TranslationSpec).text
         load = cache(lambda name: Tokenizer.from_file(str(bundle.file(name))))
         source, target = load(spec.source_tokenizer), load(spec.target_tokenizer)
         return cls(source, target, spec.source_prefix, spec.source_suffix)
@@ -33,10 +34,10 @@ class TextCodec:
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         """The encoder's input for each text: nothing at all where the text is blank."""
         prefix, suffix = self.source_prefix, self.source_suffix
-        return [[*prefix, *ids, *suffix] if ids else [] for ids in _tokenize(self.source, texts)]
+        return [[*prefix, *ids, *suffix] if ids else [] for ids in tokenize(self.source, texts)]
 
     def encode_targets(self, texts: Sequence[str]) -> list[list[int]]:
-        return _tokenize(self.target, texts)
+        return tokenize(self.target, texts)
 
     def decode(self, tokens: Sequence[int]) -> str:
         text: str = self.target.decode(list(tokens))
@@ -44,7 +45,7 @@ class TextCodec:
         return text.rstrip("\ufffd").strip()
 
 
-def _tokenize(tokenizer: Tokenizer, texts: Sequence[str]) -> list[list[int]]:
+def tokenize(tokenizer: Tokenizer, texts: Sequence[str]) -> list[list[int]]:
     stripped = [text.strip() for text in texts]
     return [each.ids for each in tokenizer.encode_batch_fast(stripped, add_special_tokens=False)]
 

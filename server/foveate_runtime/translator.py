@@ -1,20 +1,17 @@
 """A translation bundle, running in this process."""
 
-import time
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Sequence
 from os import PathLike
 from queue import SimpleQueue
-from typing import Self
 
-from foveate_runtime.bundle import Bundle
-from foveate_runtime.decoding.engine import Engine, EngineSettings
+from foveate_runtime.decoding.engine import DecodingEngine
 from foveate_runtime.decoding.graphs import Graphs
-from foveate_runtime.decoding.job import Job
+from foveate_runtime.decoding.job import DecodingJob
 from foveate_runtime.decoding.search import FinishReason, Search
+from foveate_runtime.engine import DEFAULT_SETTINGS, EngineSettings
 from foveate_runtime.errors import InvalidInput
-from foveate_runtime.manifest import Precision
-from foveate_runtime.sessions import DEVICE
+from foveate_runtime.manifest import Precision, TranslationSpec
+from foveate_runtime.model import Model
 from foveate_runtime.text import TextCodec, TextStream
 from foveate_runtime.translation import (
     Alternative,
@@ -25,18 +22,13 @@ from foveate_runtime.translation import (
 )
 
 DEFAULT_OPTIONS = TranslateOptions()
-DEFAULT_SETTINGS = EngineSettings()
 
 # Real text averages about five. Past this, a text is refused without being tokenised.
 MAX_CHARACTERS_PER_TOKEN = 32
 
 
-class Translator:
-    """Safe to share between threads: all their sentences decode in the same running batches.
-
-    `translate` and `stream` block. An event loop calls `prepare`, `running` and `read` instead,
-    and awaits each job's `done`.
-    """
+class Translator(Model[DecodingJob, Translation]):
+    engine: DecodingEngine
 
     def __init__(
         self,
@@ -45,12 +37,10 @@ class Translator:
         precision: Precision | None = None,
         settings: EngineSettings = DEFAULT_SETTINGS,
     ) -> None:
-        self.bundle = Bundle(bundle)
-        self.spec = self.bundle.manifest.model
-        self.precision = precision or self.bundle.manifest.default_precision
-        self.device = DEVICE
+        super().__init__(bundle, precision)
+        self.spec = self.bundle.spec(TranslationSpec)
         self._codec = TextCodec.of(self.bundle)
-        self.engine = Engine(
+        self.engine = DecodingEngine(
             Graphs(self.bundle.sessions(self.precision), self.spec.decoder), settings
         )
 
@@ -62,11 +52,7 @@ class Translator:
         timeout: float | None = None,
     ) -> list[Translation]:
         """Translate each text, in order. Raises TimeoutError after `timeout` seconds."""
-        deadline = None if timeout is None else time.monotonic() + timeout
-        with self.running(self.prepare(texts, options)) as jobs:
-            for job in jobs:
-                job.done.result(None if deadline is None else deadline - time.monotonic())
-            return [self.read(job) for job in jobs]
+        return self._complete(self.prepare(texts, options), timeout)
 
     def stream(
         self, text: str, options: TranslateOptions = DEFAULT_OPTIONS
@@ -83,7 +69,7 @@ class Translator:
         texts: Sequence[str],
         options: TranslateOptions,
         on_text: Callable[[str], object] | None = None,
-    ) -> list[Job]:
+    ) -> list[DecodingJob]:
         """Check and tokenise. A worker thread calls `on_text` with each piece of the result."""
         if isinstance(texts, str):
             raise TypeError("texts must be a list of strings, not one string")
@@ -95,7 +81,7 @@ class Translator:
         sources = self._codec.encode(texts)
         _require_short(sources, decoder.max_source_tokens, "tokens")
         return [
-            Job(
+            DecodingJob(
                 source,
                 self._search(len(source), options),
                 None if on_text is None else TextStream(self._codec, on_text),
@@ -103,18 +89,7 @@ class Translator:
             for source in sources
         ]
 
-    @contextmanager
-    def running(self, jobs: list[Job]) -> Iterator[list[Job]]:
-        """Submit the jobs, and cancel those that are unfinished when the block is left."""
-        self.engine.submit(jobs)
-        try:
-            yield jobs
-        finally:
-            for job in reversed(jobs):  # last first, or freed slots would admit the next ones
-                job.done.cancel()
-
-    def read(self, job: Job) -> Translation:
-        """Wait for a job. Returns its result, or raises the error that ended it."""
+    def read(self, job: DecodingJob) -> Translation:
         hypotheses = job.done.result()
         if not hypotheses:
             return Translation(text="", finish_reason=FinishReason.END)
@@ -133,16 +108,6 @@ class Translator:
             first_token_seconds=job.first_token_at - job.submitted_at,
             total_seconds=job.finished_at - job.submitted_at,
         )
-
-    def close(self) -> None:
-        """Stop the workers. Unfinished requests fail."""
-        self.engine.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def _search(self, source_length: int, options: TranslateOptions) -> Search:
         ample = min(ample_length(source_length), self.spec.decoder.max_target_tokens)

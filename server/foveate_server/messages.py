@@ -1,7 +1,16 @@
 """Between protobuf messages and the runtime's types."""
 
+from itertools import chain
+from typing import Any
+
+from google.protobuf.message import Message
+
 from foveate_proto.v1 import inference_pb2 as pb
-from foveate_runtime import FinishReason, TranslateOptions, Translation, Translator
+from foveate_runtime import Classification, FinishReason, Translation
+from foveate_runtime.classification import HeatMap
+from foveate_runtime.classifier import Content
+from foveate_runtime.loading import AnyModel
+from foveate_runtime.manifest import ClassificationSpec, TranslationSpec
 
 FINISH_REASONS = {
     FinishReason.END: pb.FINISH_REASON_END,
@@ -9,9 +18,9 @@ FINISH_REASONS = {
 }
 
 
-def read_options(message: pb.TranslateOptions) -> TranslateOptions:
+def given(options: Message) -> dict[str, Any]:
     """Fields that the client left unset keep the runtime's defaults."""
-    return TranslateOptions(**{field.name: value for field, value in message.ListFields()})
+    return {field.name: value for field, value in options.ListFields()}
 
 
 def translation_message(translation: Translation) -> pb.Translation:
@@ -33,16 +42,46 @@ def translation_message(translation: Translation) -> pb.Translation:
     )
 
 
-def model_message(name: str, model: Translator) -> pb.Model:
-    return pb.Model(
+def read_inputs(request: pb.ClassifyRequest) -> list[Content]:
+    return [each.image if each.HasField("image") else each.text for each in request.inputs]
+
+
+def classification_message(result: Classification) -> pb.Classification:
+    return pb.Classification(
+        predictions=[pb.Prediction(**vars(each)) for each in result.predictions],
+        windows=result.windows,
+        tokens=result.tokens,
+        spans=[pb.Span(**vars(each)) for each in result.spans],
+        heat_map=_heat_map_message(result.heat_map) if result.heat_map else None,
+        queue_seconds=result.queue_seconds,
+        total_seconds=result.total_seconds,
+    )
+
+
+def _heat_map_message(heat_map: HeatMap) -> pb.HeatMap:
+    return pb.HeatMap(
+        weights=chain.from_iterable(heat_map.weights),
+        columns=len(heat_map.weights[0]),
+        box=pb.Box(**heat_map.box._asdict()),
+        overlay=heat_map.overlay,
+    )
+
+
+def model_message(name: str, model: AnyModel) -> pb.Model:
+    message = pb.Model(
         name=name,
         origin=model.bundle.manifest.origin,
         device=model.device,
         precision=model.precision,
-        translation=pb.TranslationTask(
-            source_language=model.spec.text.source_language,
-            target_language=model.spec.text.target_language,
-            max_source_tokens=model.spec.decoder.max_source_tokens,
-            max_target_tokens=model.spec.decoder.max_target_tokens,
-        ),
     )
+    match model.spec:
+        case TranslationSpec(text=text, decoder=decoder):
+            message.translation.source_language = text.source_language
+            message.translation.target_language = text.target_language
+            message.translation.max_source_tokens = decoder.max_source_tokens
+            message.translation.max_target_tokens = decoder.max_target_tokens
+        case ClassificationSpec() as spec:
+            message.classification.input = spec.input.kind
+            message.classification.labels.extend(spec.labels)
+            message.classification.multi_label = spec.multi_label
+    return message

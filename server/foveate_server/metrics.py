@@ -5,7 +5,8 @@ from functools import partial
 import grpc
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from foveate_runtime import Translation, Translator
+from foveate_runtime import Classification, Translation, Translator
+from foveate_runtime.loading import AnyModel
 
 SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
 ROWS = (1, 2, 4, 8, 16, 32, 48, 64, 96, 128, 256)
@@ -23,25 +24,27 @@ class Metrics:
         self._latency = histogram(
             "request_duration_seconds", "Duration of successful calls.", ["model", "method"]
         )
-        self._queue_wait = histogram("queue_wait_seconds", "A text's wait for a slot.", ["model"])
+        self._queue_wait = histogram("queue_wait_seconds", "An input's wait to start.", ["model"])
         self._first_token = histogram(
             "time_to_first_token_seconds", "A text's wait for its first token.", ["model"]
         )
         self._batch_size = histogram("batch_size", "Rows in a step.", ["model"], buckets=ROWS)
         self._tokens = counter("tokens", "Tokens read and written.", ["model", "side"])
         self._translations = counter("translations", "Texts done.", ["model", "finish_reason"])
+        self._classifications = counter("classifications", "Texts and images done.", ["model"])
         self._slots = gauge("slots", "Rows that can decode at once.", ["model"])
         self._slots_in_use = gauge("slots_in_use", "Rows held by running texts.", ["model"])
-        self._waiting = gauge("queue_length", "Texts waiting for a slot.", ["model"])
+        self._waiting = gauge("queue_length", "Inputs waiting to start.", ["model"])
         self._info = gauge("model_info", "1 for each model.", ["model", "device", "precision"])
 
-    def watch(self, name: str, model: Translator) -> None:
+    def watch(self, name: str, model: AnyModel) -> None:
         engine = model.engine
         engine.on_step = self._batch_size.labels(name).observe
         self._info.labels(name, model.device, model.precision).set(1)
-        self._slots.labels(name).set(engine.slots)
-        self._slots_in_use.labels(name).set_function(lambda: engine.slots_in_use)
         self._waiting.labels(name).set_function(lambda: engine.waiting)
+        if isinstance(model, Translator):
+            self._slots.labels(name).set(model.engine.slots)
+            self._slots_in_use.labels(name).set_function(lambda: model.engine.slots_in_use)
 
     def record_call(self, model: str, method: str, code: grpc.StatusCode, seconds: float) -> None:
         self._requests.labels(model, method, code.name).inc()
@@ -55,3 +58,8 @@ class Metrics:
             self._first_token.labels(model).observe(translation.first_token_seconds)
             self._tokens.labels(model, "source").inc(translation.source_tokens)
             self._tokens.labels(model, "target").inc(translation.target_tokens)
+
+    def record_classification(self, model: str, result: Classification) -> None:
+        self._classifications.labels(model).inc()
+        self._queue_wait.labels(model).observe(result.queue_seconds)
+        self._tokens.labels(model, "source").inc(result.tokens)

@@ -9,6 +9,7 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 from prometheus_client import start_http_server
 
+from foveate_proto import MAX_REQUEST_BYTES
 from foveate_proto.v1 import inference_pb2, inference_pb2_grpc
 from foveate_server.metrics import Metrics
 from foveate_server.repository import Repository
@@ -33,7 +34,9 @@ async def serving(
         metrics.watch(name, model)
 
     # By default a second server would bind the same port, and silently take half of the calls.
-    server = grpc.aio.server(options=[("grpc.so_reuseport", 0)])
+    server = grpc.aio.server(
+        options=[("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", MAX_REQUEST_BYTES)]
+    )
     inference_pb2_grpc.add_InferenceServiceServicer_to_server(
         InferenceService(models, metrics), server
     )

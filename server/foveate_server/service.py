@@ -4,19 +4,33 @@ gRPC cancels a handler whose call is cancelled or expires, and that cancels the 
 """
 
 import asyncio
+import threading
+from collections.abc import Iterable
 from contextlib import AbstractAsyncContextManager
 from functools import partial
+from itertools import takewhile
+from typing import Any, TypeVar
 
 from foveate_proto.v1 import inference_pb2 as pb
 from foveate_proto.v1.inference_pb2_grpc import InferenceServiceServicer
-from foveate_runtime.decoding.job import Job
+from foveate_runtime import Classifier, ClassifyOptions, TranslateOptions, Translator
+from foveate_runtime.decoding.job import DecodingJob
+from foveate_runtime.engine import Job
 from foveate_server.calls import Context, reported
-from foveate_server.messages import model_message, read_options, translation_message
+from foveate_server.messages import (
+    classification_message,
+    given,
+    model_message,
+    read_inputs,
+    translation_message,
+)
 from foveate_server.metrics import Metrics
 from foveate_server.repository import Repository
 
 # Tokenising less than this costs no more than handing it to a thread.
 INLINE_REQUEST_BYTES = 2048
+
+Item = TypeVar("Item")
 
 
 class InferenceService(InferenceServiceServicer):
@@ -28,11 +42,12 @@ class InferenceService(InferenceServiceServicer):
         self, request: pb.TranslateRequest, context: Context
     ) -> pb.TranslateResponse:
         async with self._reported(context, "Translate", request.model):
-            model = self._models[request.model]
-            prepare = partial(model.prepare, request.texts, read_options(request.options))
+            model = self._models.get(request.model, Translator)
+            options = TranslateOptions(**given(request.options))
+            prepare = partial(model.prepare, request.texts, options)
             small = request.ByteSize() < INLINE_REQUEST_BYTES
             with model.running(prepare() if small else await asyncio.to_thread(prepare)) as jobs:
-                translations = [await self._result(request.model, job) for job in jobs]
+                translations = [await self._result(request.model, model, job) for job in jobs]
             return pb.TranslateResponse(translations=translations)
 
     # Writes instead of yielding: a cancellation would not reach a generator that is suspended.
@@ -40,7 +55,8 @@ class InferenceService(InferenceServiceServicer):
         self, request: pb.TranslateStreamRequest, context: Context
     ) -> None:
         async with self._reported(context, "TranslateStream", request.model):
-            model = self._models[request.model]
+            model = self._models.get(request.model, Translator)
+            options = TranslateOptions(**given(request.options))
             # Holds one translation at most, so a slow reader never stalls a worker.
             additions: asyncio.Queue[str | None] = asyncio.Queue()
             loop = asyncio.get_running_loop()
@@ -48,13 +64,29 @@ class InferenceService(InferenceServiceServicer):
             def add(text: str | None) -> None:
                 loop.call_soon_threadsafe(additions.put_nowait, text)
 
-            jobs = model.prepare([request.text], read_options(request.options), add)
+            jobs = model.prepare([request.text], options, add)
             with model.running(jobs) as [job]:
                 job.done.add_done_callback(lambda _: add(None))
                 while text := await additions.get():
                     await context.write(pb.TranslateStreamResponse(text=text))
-                translation = await self._result(request.model, job)
+                translation = await self._result(request.model, model, job)
             await context.write(pb.TranslateStreamResponse(translation=translation))
+
+    async def Classify(self, request: pb.ClassifyRequest, context: Context) -> pb.ClassifyResponse:
+        async with self._reported(context, "Classify", request.model):
+            model = self._models.get(request.model, Classifier)
+            options = ClassifyOptions(**given(request.options))
+            preparing = model.prepare(read_inputs(request), options)
+            # A small image file can take long to decode.
+            small = model.spec.input.kind == "text" and request.ByteSize() < INLINE_REQUEST_BYTES
+            with model.running(list(preparing) if small else await _in_thread(preparing)) as jobs:
+                for job in jobs:
+                    await _finished(job)
+            reading = map(model.read, jobs)
+            results = await _in_thread(reading) if options.attention else list(reading)
+            for result in results:
+                self._metrics.record_classification(request.model, result)
+            return pb.ClassifyResponse(classifications=map(classification_message, results))
 
     async def ListModels(
         self, request: pb.ListModelsRequest, context: Context
@@ -69,9 +101,22 @@ class InferenceService(InferenceServiceServicer):
     ) -> AbstractAsyncContextManager[None]:
         return reported(context, self._metrics, method, model if model in self._models else "")
 
-    async def _result(self, name: str, job: Job) -> pb.Translation:
-        if not job.done.done():
-            await asyncio.wrap_future(job.done)
-        translation = self._models[name].read(job)
+    async def _result(self, name: str, model: Translator, job: DecodingJob) -> pb.Translation:
+        await _finished(job)
+        translation = model.read(job)
         self._metrics.record_translation(name, translation)
         return translation_message(translation)
+
+
+async def _finished(job: Job[Any]) -> None:
+    if not job.done.done():
+        await asyncio.wrap_future(job.done)
+
+
+async def _in_thread(items: Iterable[Item]) -> list[Item]:
+    """Work through a lazy sequence off the event loop, and stop if the call ends."""
+    ended = threading.Event()
+    try:
+        return await asyncio.to_thread(list, takewhile(lambda _: not ended.is_set(), items))
+    finally:
+        ended.set()

@@ -38,7 +38,7 @@ def report(name, output, baseline, references):
 def main():
     args = common.argument_parser(__doc__).parse_args()
     sources, references = common.load(args.data, "newstest2013", ORACLE_LINES)
-    bundle = build_missing(args.models)
+    bundle = build_missing(args.models, "en-de")
     print(common.describe_machine("onnxruntime", "transformers"))
     print("| Comparison | Identical lines | sacreBLEU | Baseline's |\n| --- | --- | --- | --- |")
     for beam_size in (1, 4):

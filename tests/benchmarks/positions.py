@@ -8,9 +8,9 @@ import torch
 from foveate_export.data.batches import Examples
 from foveate_export.importers import import_translator
 from foveate_export.inspection.measures import measure
-from foveate_export.training.recipe import load_recipe
+from foveate_export.training.recipe_files import load_recipe
+from foveate_export.training.tasks import train
 from foveate_export.training.team import Team
-from foveate_export.training.translation import train_translator
 from tests.toy_language import RECIPE, toy_pairs, write_pairs
 
 TRAINED = (2, 16)
@@ -23,7 +23,7 @@ BUCKETS = ["model.relative_buckets=12", "model.relative_max_distance=8"]
 def accuracies(scheme, folder):
     overrides = [*MODEL, *BUCKETS, f"model.positions={scheme}", "training.epochs=10"]
     recipe = load_recipe(str(folder / "recipe.toml"), overrides)
-    train_translator(recipe, folder / "pairs.tsv", folder / scheme, Team(torch.device("cpu")))
+    train(recipe, folder / "pairs.tsv", folder / scheme, Team(torch.device("cpu")))
     model = import_translator(str(folder / scheme))
     tests = (Examples(toy_pairs(200, lengths, seed=1), model) for lengths in TESTED)
     return [measure(model.network, examples).accuracy() for examples in tests]

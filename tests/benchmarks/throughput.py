@@ -11,7 +11,7 @@ from tokenizers import Tokenizer
 from foveate import Client
 from foveate.commands.demo import build_missing
 from foveate.launch import launch_server
-from foveate_runtime.decoding.engine import usable_cores
+from foveate_runtime.engine import usable_cores
 from tests.benchmarks import common
 
 BATCH_SIZES = (8, 16, 32, 64, 128)
@@ -80,7 +80,7 @@ def main():
     args = common.argument_parser(__doc__).parse_args()
     sources, references = common.load(args.data, "newstest2014", args.lines)
     tuning, _ = common.load(args.data, "newstest2013")
-    bundle = build_missing(args.models)
+    bundle = build_missing(args.models, "en-de")
     peer_folder = Path("build/ctranslate2-t5-small")
     if not (peer_folder / "model.bin").exists():
         converter = ctranslate2.converters.TransformersConverter(common.CHECKPOINT)

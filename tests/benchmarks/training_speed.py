@@ -11,7 +11,7 @@ from torch import nn
 from foveate_export.data.batches import Examples
 from foveate_export.data.corpus import read_corpus
 from foveate_export.inspection.measures import summed_loss
-from foveate_export.training.recipe import load_recipe
+from foveate_export.training.recipe_files import load_recipe
 from foveate_export.training.run import Run
 from foveate_export.training.team import Team
 from foveate_export.training.trainer import Trainer

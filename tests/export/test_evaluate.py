@@ -2,7 +2,8 @@ import pytest
 import sacrebleu
 
 from foveate.cli import main
-from foveate_export.evaluation import length_bands, score, translate_lines
+from foveate_export.evaluation.running import translate_lines
+from foveate_export.evaluation.translation import length_bands, score
 from foveate_runtime import EngineSettings, Translator
 from tests.checkpoints import sentences
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from foveate_export.exporting import gate, quantize
-from foveate_export.exporting.parity import ParityError
+from foveate_export.exporting.bundling import ParityError
 from foveate_export.exporting.publishing import publishing
 from foveate_export.exporting.transformer_graphs import ServedTransformer
 from foveate_export.exporting.translator import export_translator
@@ -62,7 +62,7 @@ def test_the_command_exports_a_gated_t5_on_the_users_sample(tmp_path):
 def test_int8_that_fails_the_gate_is_kept_but_is_not_the_default(
     small_model, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(gate, "THRESHOLD", 100.1)
+    monkeypatch.setattr(gate, "CHRF_THRESHOLD", 100.1)
     manifest = export_translator(small_model(positions="learned"), tmp_path / "out")
     assert not manifest.variants["int8"].gate.passed
     with Translator(tmp_path / "out") as translator:

@@ -70,7 +70,7 @@ def test_parquet(tmp_path, nested):
         ("a.csv", "x,y,z\n1,2,3\n", "needs a header that names en and de"),
         ("a.csv", "en,de\nYes, please,Ja\n", "line 2 has more cells than the header"),
         ("a.csv", 'en,de\n"Yes,Ja\nNo,Nein\n', "unclosed quotation mark"),
-        ("a.csv", "en,de\n", "holds no sentence pairs"),
+        ("a.csv", "en,de\n", "holds no examples"),
         ("a.csv", "en,de\ntwelve,zwölf".encode("cp1252"), "is not UTF-8"),
         ("a.jsonl", '{"en": "a", "de": "b"}\n{"en"', "line 2 is not JSON"),
         ("a.jsonl", '{"en": "a", "fr": "b"}', "line 1 needs fields named en and de"),

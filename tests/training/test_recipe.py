@@ -2,7 +2,7 @@ import pytest
 
 from foveate.cli import main
 from foveate_export.recipes import built_in_recipes
-from foveate_export.training.recipe import load_recipe
+from foveate_export.training.recipe_files import load_recipe
 from tests.toy_language import RECIPE
 
 

@@ -145,7 +145,7 @@ def test_fine_tuning_starts_from_the_checkpoint_and_improves_on_it(marian_checkp
     main(
         [
             "train",
-            "fine-tune",
+            "fine-tune-translation",
             f"--data={tmp_path}",
             f"--out={out}",
             *(f"--set={o}" for o in overrides),

@@ -1,7 +1,12 @@
 """The subcommands of `foveate` that need only the client."""
 
+import sys
 from argparse import ArgumentParser
+from collections.abc import Iterable
 
+from tqdm import tqdm
+
+from foveate.calls import Result
 from foveate.client import DEFAULT_SERVER, DEFAULT_TIMEOUT_SECONDS
 
 
@@ -16,3 +21,9 @@ def add_connection_flags(parser: ArgumentParser) -> None:
         metavar="SECONDS",
         help="each call's deadline (default: %(default)g)",
     )
+
+
+def with_progress(results: Iterable[Result], total: int) -> Iterable[Result]:
+    # On a terminal the results themselves show the progress.
+    hidden = sys.stdout.isatty() or not sys.stderr.isatty()
+    return tqdm(results, total=total, disable=hidden, delay=0.5)

@@ -9,9 +9,14 @@ from pathlib import Path
 from foveate.client import Client
 from foveate.launch import FOVEATE, launch_server
 
-MODEL = "en-de"
-EXPORT = ("google-t5/t5-small", "--source", "en", "--target", "de")
+SOURCES = {
+    "en-de": ("google-t5/t5-small", "--source", "en", "--target", "de"),
+    "sentiment": ("distilbert/distilbert-base-uncased-finetuned-sst-2-english",),
+    "cifar10": ("foveate:cifar10",),
+}
 SENTENCE = "The weather is beautiful today, so we are going to the park."
+REVIEW = "A fine film, with a story that stays with you."
+PICTURE = Path(__file__).with_name("ship.png")
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -24,7 +29,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    build_missing(args.models)
+    for name in SOURCES:
+        build_missing(args.models, name)
     port, metrics_port = (0, 0) if args.once else (50051, 9090)
     with (
         launch_server(
@@ -34,23 +40,28 @@ def run(args: Namespace) -> None:
         ) as server,
         Client(server.address) as client,
     ):
-        print(f"\n{MODEL}: {SENTENCE}")
-        print(f"    -> {client.translate(SENTENCE, model=MODEL).text}", flush=True)
+        print(f"\nen-de: {SENTENCE}\n    -> {client.translate(SENTENCE, model='en-de').text}")
+        for model, shown, content in (
+            ("sentiment", REVIEW, REVIEW),
+            ("cifar10", PICTURE, PICTURE.read_bytes()),
+        ):
+            result = client.classify(content, model=model)
+            print(f"{model}: {shown}\n    -> {result.label} ({result.probability:.0%})", flush=True)
         if not args.once:
             print(
                 f"\nServing on {server.address} until Ctrl-C, with metrics at {server.metrics_url}"
-                f"\nTry: foveate translate --server {server.address} --model {MODEL} 'Hello.'",
+                f"\nTry: foveate translate --server {server.address} --model en-de 'Hello.'",
                 flush=True,
             )
             signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # takes the server down too
             sys.exit(server.process.wait())
 
 
-def build_missing(models: Path) -> Path:
-    """Export the default translator unless it is there, and return its bundle."""
-    bundle = models / MODEL
+def build_missing(models: Path, name: str) -> Path:
+    """Export a default model unless it is there, and return its bundle."""
+    bundle = models / name
     if not (bundle / "manifest.json").exists():
-        print(f"Exporting {EXPORT[0]} to {bundle}", flush=True)
-        if status := subprocess.call([*FOVEATE, "export", *EXPORT, f"--out={bundle}"]):
+        print(f"Exporting {SOURCES[name][0]} to {bundle}", flush=True)
+        if status := subprocess.call([*FOVEATE, "export", *SOURCES[name], f"--out={bundle}"]):
             sys.exit(status)
     return bundle

@@ -13,7 +13,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     with Client(args.server, timeout=args.timeout) as client:
         for model in client.list_models():
-            print(
-                f"{model.name}: {model.source_language} to {model.target_language}, "
-                f"{model.precision} on {model.device}, from {model.origin}"
-            )
+            task = f"{model.source_language} to {model.target_language}"
+            if model.task == "classification":
+                task = f"{model.input} to one of {len(model.labels)} labels"
+            print(f"{model.name}: {task}, {model.precision} on {model.device}, from {model.origin}")

@@ -4,16 +4,16 @@ import json
 import sys
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
-from io import TextIOWrapper
 from pathlib import Path
 
 from tqdm import tqdm
 
-from foveate.bulk import Outcome, translate_all
+from foveate.bulk import translate_all
 from foveate.client import Client
-from foveate.commands import add_connection_flags
+from foveate.commands import add_connection_flags, with_progress
 from foveate.errors import FoveateError
-from foveate.results import FinishReason
+from foveate.inputs import read_lines
+from foveate.results import FinishReason, Translation
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -46,10 +46,7 @@ def run(args: Namespace) -> None:
             max_tokens=args.max_tokens,
             scores=args.json,
         )
-        # On a terminal the translations themselves show the progress.
-        hidden = sys.stdout.isatty() or not sys.stderr.isatty()
-        progress = tqdm(outcomes, total=len(texts), unit="line", disable=hidden, delay=0.5)
-        for number, outcome in enumerate(progress, 1):
+        for number, outcome in enumerate(with_progress(outcomes, len(texts)), 1):
             print(render(outcome, args.json))
             if isinstance(outcome, FoveateError):
                 failed = True
@@ -60,15 +57,7 @@ def run(args: Namespace) -> None:
         sys.exit(1)
 
 
-def read_lines(path: Path | None) -> list[str]:
-    try:
-        with TextIOWrapper(path.open("rb") if path else sys.stdin.buffer, "utf-8-sig") as file:
-            return [line.removesuffix("\n") for line in file]
-    except UnicodeDecodeError as error:
-        raise ValueError(f"{path or 'the input'} is not UTF-8 text; save it as UTF-8") from error
-
-
-def render(outcome: Outcome, as_json: bool) -> str:
+def render(outcome: Translation | FoveateError, as_json: bool) -> str:
     if isinstance(outcome, FoveateError):
         return json.dumps({"error": outcome.message}) if as_json else ""
     if as_json:

@@ -19,6 +19,11 @@ class DotProductAttention:
 
     def __call__(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         query, key, value = (split_heads(each, self.heads) for each in (query, key, value))
+        if torch.is_autocast_enabled("cpu"):  # the fused kernel trains slowly in bfloat16 on a CPU
+            scores = (query * self.scale) @ key.transpose(2, 3)
+            if self.bias is not None:
+                scores = scores + self.bias.to(scores.dtype)
+            return join_heads(scores.softmax(-1) @ value)
         return join_heads(
             functional.scaled_dot_product_attention(query, key, value, self.bias, scale=self.scale)
         )

@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from foveate_export.attention.dot_product import split_heads
+from foveate_export.attention.pooling import Reader
 
 Attend = Callable[[Tensor, Tensor, Tensor], Tensor]  # query, key, value -> context
 
@@ -39,6 +41,22 @@ class SelfAttention(nn.Module):
     def weights(self, hidden: Tensor, attend: Attend) -> Tensor:
         query, key, _ = self.query_key_value(hidden).chunk(3, dim=-1)
         return attention_weights(attend, query, key, self.heads)
+
+    def first_token(self, hidden: Tensor, read: Reader, scale: float) -> tuple[Tensor, Tensor]:
+        """Dense attention's result at position 0 alone, and its weights [batch, heads, length].
+
+        With one query it is cheaper to move the key and value projections to its side, so that no
+        other token is projected at all. The keys' bias cancels in the softmax.
+        """
+        projection, width = self.query_key_value, hidden.shape[-1]
+        to_query, to_key, to_value = projection.weight.chunk(3)
+        query_bias, _, value_bias = projection.bias.chunk(3)
+        query = functional.linear(hidden[:, 0], to_query, query_bias) * scale
+        by_head = (self.heads, -1, width)
+        probes = torch.unflatten(query, 1, (self.heads, 1, -1)) @ to_key.reshape(by_head)
+        mixed, weights = read(probes.squeeze(2), hidden)  # [batch, heads, width]
+        context = mixed[:, :, None] @ to_value.reshape(by_head).transpose(1, 2)
+        return self.output(context.flatten(1) + value_bias), weights
 
 
 class CrossAttention(nn.Module):

@@ -1,7 +1,11 @@
-"""Score a bundle on a test set: sacreBLEU and chrF."""
+"""Score a bundle on a test set: sacreBLEU and chrF, or accuracy, macro-F1 and confusion."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from foveate_runtime import Classifier, Translator
 
 EXTRAS = "cpu,train"
 
@@ -13,29 +17,43 @@ def configure(parser: ArgumentParser) -> None:
         type=Path,
         required=True,
         metavar="PATH",
-        help="a table, one of two files such as test.en and test.de, or their folder",
+        help="a test set, or a folder that holds one, laid out as for training",
     )
     parser.add_argument("--precision", choices=["fp32", "int8"], help="default: the bundle's")
-    parser.add_argument("--beam-size", type=int, default=1, help="default: 1, greedy")
-    parser.add_argument("--length-penalty", type=float, default=1.0, help="default: 1")
-    parser.add_argument("--by-length", action="store_true", help="also give BLEU by source length")
+    group = parser.add_argument_group("translators")
+    group.add_argument("--beam-size", type=int, default=1, help="default: 1, greedy")
+    group.add_argument("--length-penalty", type=float, default=1.0, help="default: 1")
+    group.add_argument("--by-length", action="store_true", help="also give BLEU by source length")
+    group = parser.add_argument_group("classifiers")
+    group.add_argument("--input-column", metavar="NAME", help="default: text or image")
+    group.add_argument("--label-column", metavar="NAME", help="default: label")
 
 
 def run(args: Namespace) -> None:
+    from foveate_runtime import Translator, load_model
+
+    with load_model(args.bundle, precision=args.precision) as model:
+        if isinstance(model, Translator):
+            _score_translator(model, args)
+        else:
+            _score_classifier(model, args)
+
+
+def _score_translator(translator: "Translator", args: Namespace) -> None:
     from foveate_export.data.corpus import find_test_set
-    from foveate_export.evaluation import length_bands, score, translate_lines
-    from foveate_runtime import FinishReason, TranslateOptions, Translator
+    from foveate_export.evaluation.running import translate_lines
+    from foveate_export.evaluation.translation import length_bands, score
+    from foveate_runtime import FinishReason, TranslateOptions
 
     options = TranslateOptions(beam_size=args.beam_size, length_penalty=args.length_penalty)
-    with Translator(args.bundle, precision=args.precision) as translator:
-        language = translator.spec.text.target_language
-        data = find_test_set(args.data, translator.spec.text.source_language, language)
-        sources, references = zip(*data.read(), strict=True)
-        print(
-            f"{data.name}: {len(sources)} pairs, {translator.precision}, beam {options.beam_size}",
-            flush=True,
-        )
-        results = translate_lines(translator, sources, str(data.files[0]), options)
+    language = translator.spec.text.target_language
+    data = find_test_set(args.data, translator.spec.text.source_language, language)
+    sources, references = zip(*data.read(), strict=True)
+    print(
+        f"{data.name}: {len(sources)} pairs, {translator.precision}, beam {options.beam_size}",
+        flush=True,
+    )
+    results = translate_lines(translator, sources, str(data.files[0]), options)
     texts = [result.text for result in results]
     for each in score(texts, references, language):
         print(f"{each.name:<6}{each.value:6.2f}  {each.signature}")
@@ -45,3 +63,20 @@ def run(args: Namespace) -> None:
             print(f"  {band:>12}: BLEU {bleu.value:5.2f} on {len(members)} pairs")
     if cut := sum(result.finish_reason is FinishReason.LENGTH for result in results):
         print(f"{cut} of the translations stopped at the token limit")
+
+
+def _score_classifier(classifier: "Classifier", args: Namespace) -> None:
+    from foveate_export.data.labelled import LabelledData
+    from foveate_export.data.labels import match_labels
+    from foveate_export.evaluation.classification import Confusion
+    from foveate_export.evaluation.running import classify_inputs
+    from foveate_runtime import ClassifyOptions
+
+    kind, labels = classifier.spec.input.kind, classifier.spec.labels
+    data = LabelledData(args.data, kind, args.input_column, args.label_column).test_set()
+    inputs, names, places = zip(*data.read(), strict=True)
+    truths = [labels[index] for index in match_labels(names, labels)]
+    print(f"{data.name}: {len(inputs)} {kind}s, {classifier.precision}", flush=True)
+    results = classify_inputs(classifier, inputs, places.__getitem__, ClassifyOptions(top_k=1))
+    confusion = Confusion(truths, [result.label for result in results])
+    print(f"accuracy {confusion.accuracy:.2%}\nmacro-F1 {confusion.macro_f1:.2%}\n\n{confusion}")

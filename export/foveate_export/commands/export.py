@@ -1,9 +1,13 @@
-"""Turn a training run, or a T5 or Marian checkpoint, into a verified ONNX bundle."""
+"""Turn a training run, or a pretrained checkpoint, into a verified ONNX bundle."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from foveate_export.commands import add_checkpoint_arguments
+
+if TYPE_CHECKING:
+    from foveate_runtime.manifest import Manifest
 
 EXTRAS = "cpu,train"
 
@@ -14,23 +18,18 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--sample",
         type=Path,
-        metavar="FILE",
-        help="source sentences, one a line, on which int8 must follow fp32 "
+        metavar="PATH",
+        help="texts, one a line, or a folder of images, on which int8 must follow fp32 "
         "(default: a run's validation set, or a built-in one)",
     )
     parser.add_argument("--no-int8", action="store_true", help="export fp32 alone")
 
 
 def run(args: Namespace) -> None:
-    from foveate_export.exporting.gate import read_sample, validation_sample
-    from foveate_export.exporting.translator import export_translator
-    from foveate_export.importers import import_translator
+    from foveate_export.importers import task_of
 
-    sample = read_sample(args.sample) if args.sample else None
-    model = import_translator(args.checkpoint, args.source, args.target, args.prompt)
-    sample = sample or validation_sample(Path(args.checkpoint), model.source_language)
-    manifest = export_translator(model, args.out, sample=sample, int8=not args.no_int8)
-
+    translates = task_of(args.checkpoint) == "translation"
+    manifest = _export_translator(args) if translates else _export_classifier(args)
     for precision, variant in manifest.variants.items():
         print(f"{precision}: relative error against PyTorch {variant.parity_error:.2g}")
         if gate := variant.gate:
@@ -40,5 +39,33 @@ def run(args: Namespace) -> None:
                 f"{gate.metric} is {gate.score}, and must reach {gate.threshold}"
             )
         elif precision != "fp32":
-            print(f"{precision}: not gated; give a --sample of {model.source_language} sentences")
+            print(f"{precision}: not gated; give a --sample of source sentences")
     print(f"Wrote {args.out}, which runs in {manifest.default_precision} by default.")
+
+
+def _export_translator(args: Namespace) -> "Manifest":
+    from foveate_export.exporting.samples import read_text_sample, validation_sentences
+    from foveate_export.exporting.translator import export_translator
+    from foveate_export.importers import import_translator
+
+    sample = read_text_sample(args.sample) if args.sample else None
+    model = import_translator(args.checkpoint, args.source, args.target, args.prompt)
+    sample = sample or validation_sentences(Path(args.checkpoint), model.source_language)
+    return export_translator(model, args.out, sample=sample, int8=not args.no_int8)
+
+
+def _export_classifier(args: Namespace) -> "Manifest":
+    from foveate_export.exporting import samples
+    from foveate_export.exporting.classifier import export_classifier
+    from foveate_export.importers import import_classifier
+
+    if args.source or args.target or args.prompt:
+        raise ValueError(f"{args.checkpoint} is a classifier, and takes no languages or prompt")
+    model = import_classifier(args.checkpoint)
+    if args.sample is None:
+        sample = samples.validation_examples(Path(args.checkpoint), model.kind)
+    elif model.kind == "image":
+        sample = samples.read_image_sample(args.sample)
+    else:
+        sample = samples.read_text_sample(args.sample)
+    return export_classifier(model, args.out, sample=sample, int8=not args.no_int8)

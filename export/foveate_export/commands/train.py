@@ -1,4 +1,4 @@
-"""Train a translator from a recipe, or fine-tune a pretrained one."""
+"""Train a model from a recipe, or fine-tune a pretrained one."""
 
 import math
 import time
@@ -14,7 +14,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "recipe", metavar="RECIPE", help=f"a .toml file, or one of {', '.join(built_in_recipes())}"
     )
-    parser.add_argument("--data", type=Path, metavar="PATH", help="a folder or a file of pairs")
+    parser.add_argument("--data", type=Path, metavar="PATH", help="a folder or a file of examples")
     parser.add_argument("--out", type=Path, required=True, metavar="RUN", help="folder to write")
     parser.add_argument(
         "--set",
@@ -37,9 +37,9 @@ def run(args: Namespace) -> None:
 
     import torch
 
-    from foveate_export.training.recipe import load_recipe
+    from foveate_export.training.recipe_files import load_recipe
+    from foveate_export.training.tasks import train
     from foveate_export.training.team import join_team
-    from foveate_export.training.translation import train_translator
 
     recipe = load_recipe(args.recipe, args.set)
     data = args.data or recipe.data.path
@@ -48,9 +48,7 @@ def run(args: Namespace) -> None:
     # Arithmetic on denormal numbers is many times slower, and training makes a lot of them.
     torch.set_flush_denormal(True)
     with join_team(args.device) as team:
-        trainer = train_translator(
-            recipe, Path(data), args.out, team, resume=args.resume, deadline=deadline
-        )
+        trainer = train(recipe, Path(data), args.out, team, resume=args.resume, deadline=deadline)
     if team.leads:
         if trainer.step < trainer.total_steps:
             print(f"Stopped at step {trainer.step} of {trainer.total_steps}; --resume continues.")

@@ -1,1 +1,1 @@
-"""Parallel text: reading it, spelling it in subwords and batching it."""
+"""Users' data: reading it, spelling it in subwords and batching it."""

@@ -8,13 +8,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from foveate_export.data.tables import Pair
+from foveate_export.data.bucketing import Indices, bucket, pad
+from foveate_export.data.corpus import Pair
 from foveate_export.models.translation_model import TranslationModel
 
 IGNORED = -100  # cross_entropy's default ignore_index
 TOKENIZE_AT_ONCE = 10_000
-
-Indices = NDArray[np.intp]
 
 
 class Batch(NamedTuple):
@@ -61,27 +60,12 @@ class Examples:
         """
         random = np.random.default_rng(seed)
         order = np.lexsort((random.random(len(self)), self.source_lengths, self.target_lengths))
-        starts, longest = [0], 0
-        lengths = np.maximum(self.source_lengths, self.target_lengths)[order].tolist()
-        for index, length in enumerate(lengths):
-            longest = max(longest, length)
-            if index > starts[-1] and (index - starts[-1] + 1) * longest > tokens:
-                starts.append(index)
-                longest = length
-        batches = np.split(order, starts[1:])
-        return [batches[index] for index in random.permutation(len(batches))]
+        return bucket(order, np.maximum(self.source_lengths, self.target_lengths), tokens, random)
 
     def batch(self, indices: Indices, device: torch.device) -> Batch:
-        source = _pad([self._sources[index] for index in indices], 0)
-        labels = _pad([self._labels[index] for index in indices], IGNORED)
+        source = pad([self._sources[index] for index in indices])
+        labels = pad([self._labels[index] for index in indices], IGNORED)
         target = labels.roll(1, dims=1).clamp(min=0)
         target[:, 0] = self._start_token
         lengths = torch.from_numpy(self.source_lengths[indices])
         return Batch(*(each.to(device) for each in (source, lengths, target, labels)))
-
-
-def _pad(rows: Sequence[NDArray[np.int32]], value: int) -> Tensor:
-    padded = np.full((len(rows), max(map(len, rows))), value, np.int64)
-    for into, row in zip(padded, rows, strict=True):
-        into[: len(row)] = row
-    return torch.from_numpy(padded)

@@ -9,11 +9,10 @@ END_TOKEN, START_TOKEN = range(2)
 SMALLEST_SIZE = 256 + len(SPECIAL_TOKENS)
 
 
-def train_vocabulary(texts: Iterable[str], size: int) -> Tokenizer:
+def train_vocabulary(texts: Iterable[str], size: int, lowercase: bool = False) -> Tokenizer:
     tokenizer = Tokenizer(models.BPE())
-    tokenizer.normalizer = normalizers.Sequence(
-        [normalizers.NFC(), normalizers.Replace(Regex(r"\s+"), " ")]
-    )
+    steps = [normalizers.NFC(), normalizers.Replace(Regex(r"\s+"), " ")]
+    tokenizer.normalizer = normalizers.Sequence(steps + [normalizers.Lowercase()] * lowercase)
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=True)
     tokenizer.decoder = decoders.ByteLevel()
     trainer = trainers.BpeTrainer(

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.export import Dim
 from torch.nn import functional
 
-from foveate_export.exporting.tracing import Example, trace
+from foveate_export.exporting.tracing import Example, sequence_inputs, trace
 from foveate_runtime.decoding.graphs import StepOutput
 from foveate_runtime.manifest import State
 
@@ -28,23 +28,12 @@ class Served(Protocol):
         """A token for each row -> logits, and the next states, [rows, heads, capacity, width]."""
 
 
-def packing(tokens: Tensor, lengths: Tensor) -> Tensor:
-    """Where the real tokens are in a flattened padded batch."""
-    return (torch.arange(tokens.shape[1]) < lengths[:, None]).flatten().nonzero().squeeze(1)
-
-
 def trace_graphs(network: nn.Module, served: Served) -> dict[str, ir.Model]:
-    """Traced at small sizes that differ from each other, so that no two axes are confused."""
     rows = Dim("rows")
-    lengths: Example = (torch.tensor([7, 2, 4]), {0: rows})
-    encoder_inputs: dict[str, Example] = {
-        "tokens": (torch.zeros(3, 7, dtype=torch.long), {0: rows, 1: Dim("length")}),
-        "lengths": lengths,
-    }
     step_inputs: dict[str, Example] = {
         "tokens": (torch.tensor([0, 0, 0]), {0: rows}),
         "positions": (torch.tensor([0, 4, 2]), {0: rows}),
-        "source_lengths": lengths,
+        "source_lengths": (torch.tensor([7, 2, 4]), {0: rows}),
         "ranked_rows": (torch.tensor([0, 2]), {0: Dim("ranked_rows")}),
         "top_k": (torch.tensor([2]), None),
     }
@@ -71,6 +60,6 @@ def trace_graphs(network: nn.Module, served: Served) -> dict[str, ir.Model]:
     first_states = [state.name for state in served.states if state.kind != "growing"]
     next_states = [name for state in served.states for name in state.outputs]
     return {
-        "encoder": trace(network, served.encode, encoder_inputs, first_states),
+        "encoder": trace(network, served.encode, sequence_inputs(), first_states),
         "step": trace(network, step, step_inputs, [*StepOutput._fields, *next_states]),
     }

@@ -4,13 +4,11 @@ These callables record the operator for export; in PyTorch itself they compute n
 """
 
 from dataclasses import dataclass, field
-from functools import partial
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from foveate_export.attention.multi_head import Attend
+from foveate_export.attention.pooling import Reader
 
 HEAD_SIZE_MULTIPLE = 8  # the operator's own requirement
 
@@ -56,7 +54,7 @@ class FusedAttention:
             inputs,
             {
                 "num_heads": self._heads,
-                "kv_num_heads": self._heads,
+                "kv_num_heads": kept[1],
                 "scale": self._scale,
                 "causal": int(cache is not None),
             },
@@ -67,18 +65,14 @@ class FusedAttention:
         return context, appended
 
 
-@dataclass
-class PackedAttention:
-    """Self-attention for sentences laid end to end, [tokens, width]. Only this step is padded."""
+class FusedReader(Reader):
+    """Each probe is a head, and all heads share one cache: the states."""
 
-    attend: Attend
-    to_padded: Tensor  # [batch, length]: indices of packed tokens
-    to_packed: Tensor  # [tokens]: indices into the flattened padded batch
-
-    def __call__(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        pad = partial(functional.embedding, self.to_padded)
-        context = self.attend(pad(query), pad(key), pad(value))
-        return functional.embedding(self.to_packed, context.flatten(0, 1))
+    def __call__(self, probes: Tensor, states: Tensor) -> tuple[Tensor, Tensor]:
+        assert self.lengths is not None
+        read = FixedAttention(FusedAttention(probes.shape[1], 1.0, self.lengths))
+        averages = read(probes.flatten(1), states[:, None], states[:, None])
+        return averages.view(probes.shape), self.weights(probes, states)
 
 
 @dataclass
@@ -105,6 +99,6 @@ class FixedAttention:
 
     def __call__(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         query = query[:, None]
-        nothing = query[:, :0]
+        nothing = query[:, :0, : key.shape[1] * key.shape[3]]
         context, self.outputs = self.attention.cached(query, nothing, nothing, (key, value))
         return context.squeeze(1)

@@ -1,61 +1,55 @@
-"""The quality gate: does int8 translate a sample as fp32 does?"""
+"""The quality gate: does int8 answer a sample as fp32 does?"""
 
-from dataclasses import dataclass
-from importlib import resources
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
 from sacrebleu.metrics.chrf import CHRF
 
-from foveate_export.data.lines import read_lines
-from foveate_export.evaluation import translate_lines
-from foveate_runtime import Translator
-from foveate_runtime.manifest import Gate
+from foveate_export.evaluation.running import classify_inputs, translate_lines
+from foveate_export.exporting.samples import Sample
+from foveate_runtime import Classifier, ClassifyOptions, Translator
+from foveate_runtime.classifier import Content
+from foveate_runtime.manifest import Gate, Precision
 
-THRESHOLD = 90.0
-VALIDATION_LINES = 200
-
-
-@dataclass(frozen=True)
-class Sample:
-    name: str
-    lines: list[str]
-
-    @property
-    def size(self) -> int:
-        return sum(bool(line.strip()) for line in self.lines)
+CHRF_THRESHOLD = 90.0
+OVERLAP_THRESHOLD = 97.0
 
 
-def read_sample(path: Path) -> Sample:
-    sample = Sample(path.name, read_lines(path))
-    if not sample.size:
-        raise ValueError(f"the sample {path} has no text")
-    return sample
-
-
-def validation_sample(run: Path, language: str) -> Sample | None:
-    path = run / f"valid.{language}"
-    return Sample(path.name, read_lines(path)[:VALIDATION_LINES]) if path.is_file() else None
-
-
-def built_in_sample(language: str) -> Sample | None:
-    for file in resources.files(__package__).joinpath("samples").iterdir():
-        if file.name == f"{language.lower()}.txt":
-            return Sample("built-in", file.read_text(encoding="utf-8").splitlines())
-    return None
-
-
-def run_gate(bundle: Path, sample: Sample) -> Gate:
+def gate_translator(bundle: Path, sample: Sample[str]) -> Gate:
     """chrF of int8's greedy translations, with fp32's as the references."""
-    with Translator(bundle, precision="fp32") as translator:
-        exact = translate_lines(translator, sample.lines, sample.name)
-    with Translator(bundle, precision="int8") as translator:
-        rounded = translate_lines(translator, sample.lines, sample.name)
-    score = CHRF().corpus_score([t.text for t in rounded], [[t.text for t in exact]]).score
+
+    def translations(precision: Precision) -> list[str]:
+        with Translator(bundle, precision=precision) as translator:
+            return [each.text for each in translate_lines(translator, sample.inputs, sample.name)]
+
+    score = CHRF().corpus_score(translations("int8"), [translations("fp32")]).score
+    return _verdict("chrF against fp32", score, CHRF_THRESHOLD, sample)
+
+
+def gate_classifier(bundle: Path, sample: Sample[Content]) -> Gate:
+    """The share of probability that int8 leaves where fp32 put it."""
+
+    def probabilities(precision: Precision) -> NDArray[np.float64]:
+        with Classifier(bundle, precision=precision) as classifier:
+            options = ClassifyOptions(top_k=len(classifier.spec.labels))
+            results = classify_inputs(
+                classifier, sample.inputs, lambda i: f"{sample.name}, input {i + 1}", options
+            )
+        by_label = (sorted(each.predictions, key=lambda p: p.label) for each in results)
+        return np.array([[p.probability for p in predictions] for predictions in by_label])
+
+    exact, rounded = probabilities("fp32"), probabilities("int8")
+    score = 100 * np.minimum(exact, rounded).sum() / np.maximum(exact.sum(), rounded.sum())
+    return _verdict("probability in common with fp32 (%)", score, OVERLAP_THRESHOLD, sample)
+
+
+def _verdict(metric: str, score: float, threshold: float, sample: Sample[Content]) -> Gate:
     return Gate(
-        metric="chrF against fp32",
+        metric=metric,
         score=round(score, 2),
-        threshold=THRESHOLD,
+        threshold=threshold,
         sample=sample.name,
-        sample_size=sample.size,
-        passed=score >= THRESHOLD,
+        sample_size=len(sample.inputs),
+        passed=bool(score >= threshold),
     )

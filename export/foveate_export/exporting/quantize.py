@@ -16,6 +16,7 @@ from onnx_ir.tape import Tape
 # Activations reach 255, so the sum is safe while the two weights add up to at most 128.
 # Rounding can add 1.
 PAIR_LIMIT = 127
+FEWEST_OUTPUTS = 16  # a narrower product costs less than quantising its input
 
 Floats = NDArray[np.float32]
 
@@ -66,7 +67,8 @@ def _constant_weights(node: ir.Node) -> Floats | None:
     if weights is None or weights.const_value is None:
         return None
     matrix = weights.const_value.numpy()
-    return matrix.T if node.attributes.get_int("transB", 0) else matrix
+    matrix = matrix.T if node.attributes.get_int("transB", 0) else matrix
+    return matrix if matrix.ndim == 2 and matrix.shape[1] >= FEWEST_OUTPUTS else None
 
 
 def _int8_product(tape: Tape, node: ir.Node, weights: Floats) -> ir.Value:

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from foveate_export.exporting.decoder_graphs import packing
 from foveate_export.exporting.fused_attention import FixedAttention, FusedAttention
+from foveate_export.exporting.packing import Packing
 from foveate_export.models.rnn import RnnTranslator
 from foveate_runtime.manifest import State
 
@@ -27,7 +27,7 @@ class ServedRnn:
         hidden = model.first_state(last_states)[:, None, None]
         if model.attention is None:
             return [hidden]
-        memory = memory.flatten(0, 1)[packing(tokens, lengths)]
+        memory = Packing(lengths, tokens.shape[1]).pack(memory)
         return [hidden, torch.stack([model.attention.key(memory), memory], dim=1)[:, :, None]]
 
     def step(

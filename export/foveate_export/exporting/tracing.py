@@ -25,6 +25,15 @@ class _Function(nn.Module):
         return self.function(*inputs)
 
 
+def sequence_inputs() -> dict[str, Example]:
+    """Sizes that are small and differ from each other, so that no two axes are confused."""
+    rows = Dim("rows")
+    return {
+        "tokens": (torch.zeros(3, 7, dtype=torch.long), {0: rows, 1: Dim("length")}),
+        "lengths": (torch.tensor([7, 2, 4]), {0: rows}),
+    }
+
+
 def trace(
     module: nn.Module,
     function: Callable[..., object],

@@ -3,15 +3,14 @@
 import torch
 from torch import Tensor
 
-from foveate_export.attention.multi_head import Attend, Memory
-from foveate_export.exporting.decoder_graphs import packing
+from foveate_export.attention.multi_head import Memory
 from foveate_export.exporting.fused_attention import (
     FixedAttention,
     FusedAttention,
     GrowingAttention,
-    PackedAttention,
     require_servable,
 )
+from foveate_export.exporting.packing import Packing
 from foveate_export.models.transformer import Transformer
 from foveate_runtime.manifest import State
 
@@ -32,24 +31,12 @@ class ServedTransformer:
         )
 
     def encode(self, tokens: Tensor, lengths: Tensor) -> list[Tensor]:
-        """Sentences are laid end to end, so the matrix products spend nothing on padding."""
         encoder, decoder = self._model.encoder, self._model.decoder
-        positions = torch.arange(tokens.shape[1])
-        to_packed = packing(tokens, lengths)
-        starts = (lengths.cumsum(0) - lengths)[:, None]
-        to_padded = starts + positions * (positions < lengths[:, None])
-
-        attend: Attend
-        if encoder.config.attention == "dense":
-            bias = encoder.positions.bias(positions[None], positions)
-            config = encoder.config
-            attend = FusedAttention(config.heads, config.attention_scale, lengths, bias)
-        else:
-            attend = encoder.pattern(lengths, tokens.shape[1])
+        packing = Packing(lengths, tokens.shape[1])
         encoded = encoder(
-            self._model.embed_source(tokens.flatten()[to_packed]),
-            positions.expand_as(tokens).flatten()[to_packed],
-            [PackedAttention(attend, to_padded, to_packed)] * len(encoder.layers),
+            self._model.embed_source(packing.pack(tokens)),
+            packing.positions,
+            [packing.self_attention(encoder)] * len(encoder.layers),
         )
         states = torch.cat([cross.key_value(encoded) for cross in decoder.cross_attentions()], 1)
         return [torch.unflatten(states, 1, (-1, decoder.config.heads, decoder.config.head_width))]

@@ -10,6 +10,7 @@ from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import EntryNotFoundError, HFValidationError
 from safetensors import SafetensorError
 from safetensors.torch import load_file
+from tokenizers import Tokenizer
 from torch import Tensor
 
 from foveate_export.models.stack_config import Activation
@@ -74,6 +75,16 @@ class Checkpoint:
         if path := self.find(name):
             return path
         raise ValueError(f"{self._location} has no {name}")
+
+    def tokenizer(self) -> Tokenizer | None:
+        path = self.find("tokenizer.json")
+        if path is None:
+            return None
+        tokenizer: Tokenizer = Tokenizer.from_file(str(path))
+        # A fine-tuning script's settings are saved with the tokenizer, and would cut texts.
+        tokenizer.no_truncation()
+        tokenizer.no_padding()
+        return tokenizer
 
     def weights(self) -> dict[str, Tensor]:
         for name in WEIGHT_FILES:

@@ -105,13 +105,13 @@ def _names(weights: Mapping[str, object]) -> Names:
         names |= {
             f"{ours}.self_attention.query_key_value": [f"{attention}.{x}_proj" for x in "qkv"],
             f"{ours}.self_attention.output": [f"{attention}.out_proj"],
-            f"{ours}.self_attention_norm": [f"{attention}_layer_norm"],
+            f"{ours}.self_attention_path.norm": [f"{attention}_layer_norm"],
             f"{ours}.cross_attention.query": [f"{cross}.q_proj"],
             f"{ours}.cross_attention.key_value": [f"{cross}.k_proj", f"{cross}.v_proj"],
             f"{ours}.cross_attention.output": [f"{cross}.out_proj"],
-            f"{ours}.cross_attention_norm": [f"{cross}_layer_norm"],
+            f"{ours}.cross_attention_path.norm": [f"{cross}_layer_norm"],
             f"{ours}.feed_forward.expand": [f"{theirs}.fc1"],
             f"{ours}.feed_forward.contract": [f"{theirs}.fc2"],
-            f"{ours}.feed_forward_norm": [f"{theirs}.final_layer_norm"],
+            f"{ours}.feed_forward_path.norm": [f"{theirs}.final_layer_norm"],
         }
     return names

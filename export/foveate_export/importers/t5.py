@@ -1,7 +1,5 @@
 """T5 (Raffel et al. 2020), with the gated feed-forward layers of v1.1 and Flan."""
 
-from tokenizers import Tokenizer
-
 from foveate_export.importers.checkpoint import Checkpoint, Direction, Settings, activation
 from foveate_export.importers.unigram import convert_sentencepiece
 from foveate_export.importers.weights import Names, load_renamed
@@ -13,7 +11,7 @@ from foveate_export.models.translation_model import TranslationModel
 def import_t5(checkpoint: Checkpoint, direction: Direction) -> TranslationModel:
     config = checkpoint.config
     source, target, prompt = _task(config, direction)
-    tokenizer = _tokenizer(checkpoint)
+    tokenizer = checkpoint.tokenizer() or convert_sentencepiece(checkpoint.require("spiece.model"))
     weights = checkpoint.weights()
     network = Transformer(_config(config, tied_output="lm_head.weight" not in weights))
     load_renamed(network, weights, _names(network.config.encoder.gated))
@@ -49,17 +47,6 @@ def _task(config: Settings, direction: Direction) -> tuple[str, str, str]:
             f"such as 'translate German to English:', or '' for none. {known}"
         )
     return source, target, prompt
-
-
-def _tokenizer(checkpoint: Checkpoint) -> Tokenizer:
-    path = checkpoint.find("tokenizer.json")
-    if path is None:
-        return convert_sentencepiece(checkpoint.require("spiece.model"))
-    tokenizer: Tokenizer = Tokenizer.from_file(str(path))
-    # A fine-tuning script's settings are saved with the tokenizer, and would cut texts.
-    tokenizer.no_truncation()
-    tokenizer.no_padding()
-    return tokenizer
 
 
 def _config(config: Settings, tied_output: bool) -> TransformerConfig:
@@ -109,13 +96,13 @@ def _names(gated: bool) -> Names:
             f"{stack}.norm": [f"{stack}.final_layer_norm"],
             f"{ours}.self_attention.query_key_value": [f"{attention}.{x}" for x in "qkv"],
             f"{ours}.self_attention.output": [f"{attention}.o"],
-            f"{ours}.self_attention_norm": [f"{theirs}.0.layer_norm"],
+            f"{ours}.self_attention_path.norm": [f"{theirs}.0.layer_norm"],
             f"{ours}.cross_attention.query": [f"{cross}.q"],
             f"{ours}.cross_attention.key_value": [f"{cross}.k", f"{cross}.v"],
             f"{ours}.cross_attention.output": [f"{cross}.o"],
-            f"{ours}.cross_attention_norm": [f"{theirs}.1.layer_norm"],
+            f"{ours}.cross_attention_path.norm": [f"{theirs}.1.layer_norm"],
             f"{ours}.feed_forward.expand": [f"{dense}.{x}" for x in expand],
             f"{ours}.feed_forward.contract": [f"{dense}.wo"],
-            f"{ours}.feed_forward_norm": [f"{theirs}.{feed_forward}.layer_norm"],
+            f"{ours}.feed_forward_path.norm": [f"{theirs}.{feed_forward}.layer_norm"],
         }
     return names

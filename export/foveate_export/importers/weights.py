@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 # Our module or parameter -> theirs, with {} for a layer's number.
-# Several of theirs are stacked into one of our fused projections.
+# Several of theirs are stacked into one of our fused projections. With none, ours stays untrained.
 Names = Mapping[str, Sequence[str]]
 
 
@@ -15,7 +15,8 @@ def load_renamed(model: nn.Module, weights: Mapping[str, Tensor], names: Names) 
     """Set every parameter, or report everything that is missing or misshapen at once."""
     faults: list[str] = []
     for name, parameter in model.named_parameters():
-        theirs = _their_names(name, names)
+        if not (theirs := _their_names(name, names)):
+            continue
         if missing := [each for each in theirs if each not in weights]:
             faults += [f"{each} is missing" for each in missing]
             continue

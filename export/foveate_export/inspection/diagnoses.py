@@ -20,6 +20,7 @@ class Diagnosis:
     symptom: str
     evidence: str
     advice: str
+    shows_early: bool = True  # False: a healthy model has the symptom too, until it is trained
 
     def __str__(self) -> str:
         return f"{self.symptom}: {self.evidence}. {self.advice}"
@@ -74,4 +75,5 @@ def _long_inputs(measures: Measures) -> Diagnosis | None:
         "Quality falls on long inputs",
         f"token accuracy is {short:.0%} on the shortest quarter, and {long:.0%} on the longest",
         'Positions may fail to generalise. Use a Transformer with model.positions = "relative".',
+        shows_early=False,
     )

@@ -71,7 +71,8 @@ def draw_heat_maps(attention: AttentionMap, path: Path) -> None:
     for layer in range(layers):
         for head in range(heads):
             panel = panels[layer, head]
-            image = panel.imshow(attention.weights[layer, head], vmin=0, vmax=1, aspect="auto")
+            weights = attention.weights[layer, head].numpy()
+            image = panel.imshow(weights, vmin=0, vmax=1, aspect="auto")
             panel.set_title(f"layer {layer + 1}, head {head + 1}", fontsize=9)
             below = attention.keys if layer == layers - 1 else []
             beside = attention.queries if head == 0 else []

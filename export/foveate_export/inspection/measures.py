@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from foveate_export.data.batches import IGNORED, Batch, Examples, Indices
+from foveate_export.data.batches import IGNORED, Batch, Examples
+from foveate_export.data.bucketing import Indices
 from foveate_export.inspection.recording import recording
 
 BATCH_TOKENS = 1024

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from foveate_export.evaluation import length_bands
+from foveate_export.evaluation.translation import length_bands
 from foveate_export.inspection.diagnoses import diagnose
 from foveate_export.inspection.measures import Measures
 

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import cast
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -10,6 +12,7 @@ from foveate_export.attention.dot_product import Scope, dense_attention
 from foveate_export.attention.global_local import global_local_attention
 from foveate_export.attention.linear import LinearAttention
 from foveate_export.attention.multi_head import Attend, CrossAttention, Memory, SelfAttention
+from foveate_export.attention.pooling import Reader
 from foveate_export.attention.positions import (
     LearnedPositions,
     Positions,
@@ -50,35 +53,55 @@ class FeedForward(nn.Module):
         return result
 
 
+class Residual(nn.Module):
+    """The path around a block, normalised before the block or after the sum."""
+
+    def __init__(self, config: StackConfig) -> None:
+        super().__init__()
+        self.norm_first = config.norm_first
+        self.norm = _norm(config)
+        self.dropout = nn.Dropout(config.dropout)
+        self.gain = nn.Parameter(torch.ones(config.width)) if config.layer_scale else None
+
+    def forward(self, hidden: Tensor, block: nn.Module, *rest: object) -> Tensor:
+        return self.join(hidden, block(self.branch(hidden), *rest))
+
+    def branch(self, hidden: Tensor) -> Tensor:
+        result: Tensor = self.norm(hidden) if self.norm_first else hidden
+        return result
+
+    def join(self, hidden: Tensor, update: Tensor) -> Tensor:
+        hidden = hidden + self.dropout(update if self.gain is None else update * self.gain)
+        result: Tensor = hidden if self.norm_first else self.norm(hidden)
+        return result
+
+
 class Layer(nn.Module):
     """Self-attention, cross-attention in a decoder, then feed-forward: each on a residual path."""
 
     def __init__(self, config: StackConfig, decoder: bool) -> None:
         super().__init__()
         sizes = (config.width, config.heads, config.head_width, config.bias)
-        self.norm_first = config.norm_first
-        self.dropout = nn.Dropout(config.dropout)
         self.self_attention = SelfAttention(*sizes)
-        self.self_attention_norm = _norm(config)
+        self.self_attention_path = Residual(config)
         if decoder:
             self.cross_attention = CrossAttention(*sizes)
-            self.cross_attention_norm = _norm(config)
+            self.cross_attention_path = Residual(config)
         self.feed_forward = FeedForward(config)
-        self.feed_forward_norm = _norm(config)
+        self.feed_forward_path = Residual(config)
 
     def forward(self, hidden: Tensor, attend: Attend, memory: Memory | None) -> Tensor:
-        hidden = self._residual(hidden, self.self_attention_norm, self.self_attention, attend)
+        hidden = self.self_attention_path(hidden, self.self_attention, attend)
         if memory is not None:
-            hidden = self._residual(hidden, self.cross_attention_norm, self.cross_attention, memory)
-        return self._residual(hidden, self.feed_forward_norm, self.feed_forward)
-
-    def _residual(self, hidden: Tensor, norm: nn.Module, block: nn.Module, *rest: object) -> Tensor:
-        result: Tensor = (
-            hidden + self.dropout(block(norm(hidden), *rest))
-            if self.norm_first
-            else norm(hidden + self.dropout(block(hidden, *rest)))
-        )
+            hidden = self.cross_attention_path(hidden, self.cross_attention, memory)
+        result: Tensor = self.feed_forward_path(hidden, self.feed_forward)
         return result
+
+    def first_token(self, hidden: Tensor, read: Reader, scale: float) -> tuple[Tensor, Tensor]:
+        """As `SelfAttention.first_token`, for the whole layer."""
+        path = self.self_attention_path
+        update, weights = self.self_attention.first_token(path.branch(hidden), read, scale)
+        return self.feed_forward_path(path.join(hidden[:, 0], update), self.feed_forward), weights
 
 
 class Stack(nn.Module):
@@ -88,6 +111,7 @@ class Stack(nn.Module):
         super().__init__()
         self.config = config
         self.positions = _positions(config, causal=decoder)
+        self.embedding_norm = _norm(config) if config.embedding_norm else nn.Identity()
         self.dropout = nn.Dropout(config.dropout)
         self.layers = nn.ModuleList(Layer(config, decoder) for _ in range(config.layers))
         self.norm = _norm(config) if config.norm_first else nn.Identity()
@@ -99,11 +123,25 @@ class Stack(nn.Module):
         attends: Sequence[Attend],  # one for each layer, as are the memories
         memories: Sequence[Memory] = (),
     ) -> Tensor:
-        hidden = self.dropout(self.positions(embedded, positions))
-        for index, layer in enumerate(self.layers):
-            hidden = layer(hidden, attends[index], memories[index] if memories else None)
-        result: Tensor = self.norm(hidden)
+        result: Tensor = self.norm(self.first_layers(embedded, positions, attends, memories))
         return result
+
+    def first_layers(
+        self,
+        embedded: Tensor,
+        positions: Tensor,
+        attends: Sequence[Attend],
+        memories: Sequence[Memory] = (),
+    ) -> Tensor:
+        """As many layers as there are `attends`."""
+        hidden: Tensor = self.dropout(self.embedding_norm(self.positions(embedded, positions)))
+        for index, attend in enumerate(attends):
+            hidden = self.layers[index](hidden, attend, memories[index] if memories else None)
+        return hidden
+
+    @property
+    def last_layer(self) -> Layer:
+        return cast(Layer, self.layers[-1])
 
     def scope(self, lengths: Tensor, length: int) -> Scope:
         config = self.config

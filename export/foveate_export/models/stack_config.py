@@ -26,6 +26,8 @@ class StackConfig(Record):
     norm: Literal["layer", "rms"] = "layer"
     norm_first: bool = True
     norm_epsilon: PositiveFloat = 1e-5
+    embedding_norm: bool = False  # after the positions are added, as in BERT
+    layer_scale: bool = False  # a trained gain on each block's output, as in DINOv2
     bias: bool = True
     dropout: float = Field(default=0.1, ge=0, lt=1)
     positions: Literal["sinusoidal", "learned", "relative"] = "sinusoidal"

@@ -6,22 +6,20 @@ from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import Field
-from safetensors.torch import load_model, save_model
 from tokenizers import Tokenizer
 
 from foveate_export.models.rnn import RnnConfig, RnnTranslator
+from foveate_export.models.storage import load_description, load_weights, save_network
 from foveate_export.models.transformer import Transformer, TransformerConfig
 from foveate_runtime.manifest import Record
 from foveate_runtime.text import TextCodec
-
-DESCRIPTION_FILE = "model.json"
-WEIGHTS_FILE = "model.safetensors"
 
 Network = Transformer | RnnTranslator
 
 
 class Description(Record):
     format_version: Literal[1] = 1
+    task: Literal["translation"] = "translation"
     network: TransformerConfig | RnnConfig = Field(discriminator="kind")
     origin: str
     languages: tuple[str, str]
@@ -72,17 +70,14 @@ class TranslationModel:
             end_token=self.end_token,
             source_prefix=self.source_prefix,
         )
-        (folder / DESCRIPTION_FILE).write_text(description.model_dump_json(indent=2), "utf-8")
-        save_model(self.network, str(folder / WEIGHTS_FILE))
+        save_network(self.network, description, folder)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        description = Description.model_validate_json((folder / DESCRIPTION_FILE).read_bytes())
-        network = build_network(description.network)
-        load_model(network, folder / WEIGHTS_FILE)
+        description = Description.model_validate(load_description(folder))
         tokenizer = cache(lambda name: Tokenizer.from_file(str(folder / name)))
         return cls(
-            network=network.eval(),
+            network=load_weights(build_network(description.network), folder),
             origin=description.origin,
             source_language=description.languages[0],
             target_language=description.languages[1],

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim import AdamW, Optimizer
 
+from foveate_export.models.classification_model import OUTPUT_LAYER
 from foveate_export.training.settings import TrainingSettings
 
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
@@ -28,9 +29,11 @@ class Muon(Optimizer):
             for weight in group["params"]:
                 average = self.state[weight].setdefault("average", torch.zeros_like(weight))
                 average.lerp_(weight.grad, 1 - group["momentum"])
-                update = _orthogonalize(weight.grad.lerp(average, group["momentum"]))
+                # A convolution's kernel counts as a matrix with a row for each output.
+                update = _orthogonalize(weight.grad.lerp(average, group["momentum"]).flatten(1))
+                size = group["lr"] * 0.2 * math.sqrt(max(update.shape))
                 weight.mul_(1 - group["lr"] * group["weight_decay"])
-                weight.sub_(update, alpha=group["lr"] * 0.2 * math.sqrt(max(weight.shape)))
+                weight.sub_(update.reshape(weight.shape), alpha=size)
 
 
 def _orthogonalize(matrix: Tensor) -> Tensor:
@@ -48,9 +51,9 @@ def build_optimizers(network: nn.Module, settings: TrainingSettings) -> list[Opt
     """Muon, if chosen, takes the hidden layers' matrices. AdamW takes all else."""
     hidden, tables, vectors = [], [], []
     for name, parameter in network.named_parameters():
-        if parameter.dim() != 2:
+        if parameter.dim() < 2:
             vectors.append(parameter)
-        elif "embedding" in name or "table" in name or name.startswith("output."):
+        elif "embedding" in name or "table" in name or OUTPUT_LAYER.match(name):
             tables.append(parameter)
         else:
             hidden.append(parameter)

@@ -1,35 +1,58 @@
-"""Recipes: what to train and how, as typed TOML."""
+"""What a recipe may say, for each task."""
 
-import difflib
-import tomllib
-from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Literal
 
-from pydantic import BaseModel, Field, PositiveInt, ValidationError
+from pydantic import Field, PositiveInt
 
-from foveate_export.data.lines import read_text
 from foveate_export.data.vocabulary import SMALLEST_SIZE
+from foveate_export.models.cnn import CnnSettings
 from foveate_export.models.rnn import RnnSettings
 from foveate_export.models.stack_config import StackConfig
-from foveate_export.recipes import built_in_recipes, built_in_text
-from foveate_export.training.settings import TrainingSettings
+from foveate_export.models.text_rnn import TextRnnSettings
+from foveate_export.training.settings import ImageTraining, TokenTraining
 from foveate_runtime.manifest import Record
 
 LANGUAGE = r"^[\w-]+$"  # it ends file names
 
 
 class DataSettings(Record):
-    source: str = Field(pattern=LANGUAGE)
-    target: str = Field(pattern=LANGUAGE)
     path: str | None = None
     where: str | None = None  # tells a user how to get the data
-    vocabulary_size: int = Field(default=8000, ge=SMALLEST_SIZE)
     held_out: PositiveInt = 1000
+
+
+class ParallelData(DataSettings):
+    source: str = Field(pattern=LANGUAGE)
+    target: str = Field(pattern=LANGUAGE)
+    vocabulary_size: int = Field(default=8000, ge=SMALLEST_SIZE)
 
     def model_post_init(self, _: object) -> None:
         if self.source.lower() == self.target.lower():
             raise ValueError("source and target must differ")
+
+
+class ClassData(DataSettings):
+    input_column: str | None = None  # None: one of the usual names
+    label_column: str | None = None
+    max_examples: PositiveInt | None = None  # train on a fixed random choice
+
+
+class TextData(ClassData):
+    vocabulary_size: int = Field(default=8000, ge=SMALLEST_SIZE)
+    lowercase: bool = True
+
+
+class Pretrained(Record):
+    kind: Literal["pretrained"]
+    checkpoint: str  # a hub id, a checkpoint folder or a run
+
+
+class PretrainedTranslator(Pretrained):
+    prompt: str | None = None
+
+
+class PretrainedImageEncoder(Pretrained):
+    image_size: PositiveInt | None = None  # None: the checkpoint's own
 
 
 class TransformerSettings(StackConfig):
@@ -37,69 +60,49 @@ class TransformerSettings(StackConfig):
     decoder_layers: PositiveInt | None = None  # None: as many as `layers`
 
 
-class PretrainedSettings(Record):
-    kind: Literal["pretrained"]
-    checkpoint: str  # a hub id, a checkpoint folder or a run
-    prompt: str | None = None
+class TextTransformerSettings(StackConfig):
+    kind: Literal["transformer"]
 
 
-ModelSettings = TransformerSettings | RnnSettings | PretrainedSettings
+class TextRnnRecipeSettings(TextRnnSettings):
+    kind: Literal["rnn"]
 
 
-class Recipe(Record):
-    data: DataSettings
-    model: ModelSettings = Field(discriminator="kind")
-    training: TrainingSettings = TrainingSettings()
+class VisionTransformerSettings(StackConfig):
+    kind: Literal["transformer"]
+    attention: Literal["dense"] = "dense"
+    positions: Literal["learned"] = "learned"
+    image_size: PositiveInt = 32
+    patch_size: PositiveInt = 4
 
 
-def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
-    """`name` is a built-in recipe or a file. An override reads `table.key=value`."""
-    if Path(name).is_file():
-        text = read_text(Path(name))
-    elif name in (known := built_in_recipes()):
-        text = built_in_text(name)
-    else:
-        raise ValueError(f"{name} is neither a file nor a built-in recipe{_hint(name, known)}")
-    try:
-        tables = tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        raise ValueError(f"{name} is not valid TOML: {error}") from error
-    for override in overrides:
-        _apply(override, tables)
-    try:
-        return Recipe.model_validate(tables)
-    except ValidationError as error:
-        raise ValueError(f"{name} is not a valid recipe:\n" + "\n".join(_faults(error))) from error
+class CnnRecipeSettings(CnnSettings):
+    kind: Literal["cnn"]
 
 
-def _apply(override: str, tables: dict[str, Any]) -> None:
-    path, equals, text = override.partition("=")
-    table, dot, key = path.strip().partition(".")
-    if not (equals and dot and isinstance(tables.setdefault(table, {}), dict)):
-        raise ValueError(f"--set takes table.key=value, such as training.epochs=3, not {override}")
-    try:
-        tables[table][key] = tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
-        tables[table][key] = text  # a string needs no quotes
+class TranslationRecipe(Record):
+    task: Literal["translation"] = "translation"
+    data: ParallelData
+    model: TransformerSettings | RnnSettings | PretrainedTranslator = Field(discriminator="kind")
+    training: TokenTraining = TokenTraining()
 
 
-def _faults(error: ValidationError) -> Iterator[str]:
-    kinds = {get_args(m.model_fields["kind"].annotation)[0]: m for m in get_args(ModelSettings)}
-    tables: dict[str, type[BaseModel]] = {
-        "data": DataSettings,
-        "training": TrainingSettings,
-        **kinds,
-    }
-    for fault in error.errors():
-        *owners, key = map(str, fault["loc"])
-        path = ".".join(str(part) for part in fault["loc"] if part not in kinds)
-        if fault["type"] == "extra_forbidden":
-            known = list((tables[owners[-1]] if owners else Recipe).model_fields)
-            yield f"  {path}: unknown key{_hint(key, known)}"
-        else:
-            yield f"  {path}: {fault['msg'].removeprefix('Value error, ')}"
+class TextRecipe(Record):
+    task: Literal["text-classification"] = "text-classification"
+    data: TextData = TextData()
+    model: TextTransformerSettings | TextRnnRecipeSettings | Pretrained = Field(
+        discriminator="kind"
+    )
+    training: TokenTraining = TokenTraining()
 
 
-def _hint(word: str, known: Sequence[str]) -> str:
-    close = difflib.get_close_matches(word.lower(), known, n=1)
-    return f"; did you mean {close[0]}?" if close else f"; choose from {', '.join(known)}"
+class ImageRecipe(Record):
+    task: Literal["image-classification"] = "image-classification"
+    data: ClassData = ClassData()
+    model: VisionTransformerSettings | CnnRecipeSettings | PretrainedImageEncoder = Field(
+        discriminator="kind"
+    )
+    training: ImageTraining = ImageTraining()
+
+
+Recipe = TranslationRecipe | TextRecipe | ImageRecipe

@@ -1,9 +1,10 @@
 """A training run's folder. Whenever the process dies, each file is whole."""
 
+import hashlib
 import json
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,9 @@ import torch
 from safetensors.torch import save_model
 from torch import nn
 
-from foveate_export.models.translation_model import WEIGHTS_FILE
+from foveate_export.models.storage import WEIGHTS_FILE
+from foveate_export.training.team import Team
+from foveate_runtime.manifest import Record
 
 FORMAT_VERSION = 1
 SETTINGS_FILE = "settings.json"
@@ -27,6 +30,7 @@ Settings = dict[str, dict[str, Any]]
 class Run:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.name = folder.resolve().name
 
     @property
     def exists(self) -> bool:
@@ -38,18 +42,31 @@ class Run:
         if not self.exists and self.folder.exists() and any(self.folder.iterdir()):
             raise ValueError(f"{self.folder} is not empty; choose another --out")
 
-    @contextmanager
-    def creating(self, settings: Settings) -> Iterator[Path]:
-        """Yield a folder for the run's first files. The settings come last, and make it a run."""
+    def begin(
+        self, team: Team, recipe: Record, data: Iterable[bytes], fill: Callable[[Path], None]
+    ) -> None:
+        """Create the run with the files that `fill` writes, or check that it is the same one."""
+        digest = hashlib.sha256()
+        for example in data:
+            digest.update(example)
+        settings = recipe.model_dump(mode="json", exclude={"task"})
+        settings["data"]["fingerprint"] = digest.hexdigest()[:16]
+        if team.leads and not self.exists:
+            self._create(settings, fill)
+        team.wait()
+        self._require_same(settings)
+
+    def _create(self, settings: Settings, fill: Callable[[Path], None]) -> None:
+        """The settings come last, and make the folder a run."""
         self.folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".new-", dir=self.folder) as scratch:
-            yield Path(scratch)
+            fill(Path(scratch))
             for path in Path(scratch).iterdir():
                 path.rename(self.folder / path.name)
         with self.writing(SETTINGS_FILE) as path:
             path.write_text(json.dumps(settings, indent=2), "utf-8")
 
-    def require_same(self, settings: Settings) -> None:
+    def _require_same(self, settings: Settings) -> None:
         saved = json.loads((self.folder / SETTINGS_FILE).read_bytes())
         changes = [
             f"  {table}.{key} was {was}, and is now {settings[table].get(key)}"

@@ -9,7 +9,6 @@ from foveate_runtime.manifest import Record
 
 class TrainingSettings(Record):
     epochs: PositiveInt = 10
-    batch_tokens: PositiveInt = 2048  # over all processes
     optimizer: Literal["adamw", "muon"] = "adamw"
     learning_rate: PositiveFloat = 1e-3
     betas: tuple[float, float] = (0.9, 0.98)
@@ -19,7 +18,21 @@ class TrainingSettings(Record):
     clip_norm: PositiveFloat = 1.0
     label_smoothing: float = Field(default=0.1, ge=0, lt=1)
     average_decay: float = Field(default=0.995, ge=0, lt=1)  # 0 turns weight averaging off
-    mixed_precision: bool = True  # bfloat16, on CUDA only
+    # bfloat16, where the hardware has it. On a CPU it pays only for large matrices.
+    mixed_precision: bool = True
+    mixed_precision_on_cpu: bool = False
     seed: NonNegativeInt = 0
     checkpoint_steps: PositiveInt = 200
     validation_steps: PositiveInt = 5000  # as well as after each epoch
+
+
+class TokenTraining(TrainingSettings):
+    batch_tokens: PositiveInt = 2048  # over all processes
+
+
+class ImageTraining(TrainingSettings):
+    batch_size: PositiveInt = 128  # over all processes
+    flip: bool = False  # mirror at random; wrong for digits, letters and arrows
+    # Each is a fraction of the image's side.
+    shift: float = Field(default=0.1, ge=0, lt=1)
+    erase: float = Field(default=0, ge=0, lt=1)

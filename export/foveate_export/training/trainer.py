@@ -14,7 +14,7 @@ from torch.optim.swa_utils import AveragedModel
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
-from foveate_export.data.batches import Indices
+from foveate_export.data.bucketing import Indices
 from foveate_export.inspection.diagnoses import Diagnosis
 from foveate_export.training.curves import History, draw_curves
 from foveate_export.training.optimizers import build_optimizers, learning_rate
@@ -126,8 +126,12 @@ class Trainer:
         return total_loss / predictions, bool(anyone_late)
 
     def _uses_bfloat16(self) -> bool:
-        on_cuda = self._settings.mixed_precision and self._team.device.type == "cuda"
-        return on_cuda and torch.cuda.is_bf16_supported(including_emulation=False)
+        settings = self._settings
+        if self._team.device.type == "cuda":
+            return settings.mixed_precision and torch.cuda.is_bf16_supported(False)
+        return settings.mixed_precision_on_cpu and bool(
+            torch.cpu.get_capabilities().get("avx512_bf16")
+        )
 
     def _blend(self, average: Tensor, latest: Tensor, _: Tensor | int) -> Tensor:
         # Early weights are poor, so the average starts with a short memory.
@@ -147,10 +151,10 @@ class Trainer:
             f"epoch {self.step / self._steps_per_epoch:.4g}, step {self.step}: validation loss "
             f"{result.loss:.3f}, accuracy {result.accuracy:.1%}{', the best yet' if best else ''}"
         )
-        if last or self.step > self._settings.warmup_steps:
-            for diagnosis in result.diagnoses:
-                if last or diagnosis.symptom not in self._reported:
-                    tqdm.write(str(diagnosis))
+        warm = self.step > self._settings.warmup_steps
+        for diagnosis in result.diagnoses:
+            if last or (warm and diagnosis.shows_early and diagnosis.symptom not in self._reported):
+                tqdm.write(str(diagnosis))
                 self._reported.add(diagnosis.symptom)
 
     def _record(self, group: str, **values: float) -> None:

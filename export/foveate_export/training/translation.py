@@ -1,8 +1,6 @@
-"""Translation as a task for the trainer, from a recipe to a run."""
+"""Translation as a task for the trainer."""
 
-import hashlib
 import logging
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -11,9 +9,9 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from foveate_export.data.batches import Examples, Indices
-from foveate_export.data.corpus import Corpus, read_corpus
-from foveate_export.data.tables import Pair
+from foveate_export.data.batches import Examples
+from foveate_export.data.bucketing import Indices
+from foveate_export.data.corpus import Pair, read_corpus
 from foveate_export.data.vocabulary import END_TOKEN, START_TOKEN, train_vocabulary
 from foveate_export.importers import import_translator
 from foveate_export.inspection.diagnoses import diagnose
@@ -22,11 +20,15 @@ from foveate_export.models.rnn import RnnConfig, RnnSettings
 from foveate_export.models.stack_config import StackConfig
 from foveate_export.models.transformer import TransformerConfig
 from foveate_export.models.translation_model import TranslationModel, build_network
-from foveate_export.training.recipe import PretrainedSettings, Recipe, TransformerSettings
+from foveate_export.training.recipe import (
+    PretrainedTranslator,
+    TransformerSettings,
+    TranslationRecipe,
+)
 from foveate_export.training.run import Run
-from foveate_export.training.settings import TrainingSettings
+from foveate_export.training.settings import TokenTraining
 from foveate_export.training.team import Team
-from foveate_export.training.trainer import Trainer, Validation
+from foveate_export.training.trainer import Task, Validation
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +37,7 @@ logger = logging.getLogger(__name__)
 class TranslationTask:
     train: Examples
     valid: Examples
-    settings: TrainingSettings
+    settings: TokenTraining
     device: torch.device
 
     def batches(self, epoch: int) -> list[Indices]:
@@ -51,51 +53,36 @@ class TranslationTask:
         return Validation(measures.loss, measures.accuracy(), diagnose(measures))
 
 
-def train_translator(
-    recipe: Recipe,
-    data: Path,
-    out: Path,
-    team: Team,
-    *,
-    resume: bool = False,
-    deadline: float = math.inf,
-) -> Trainer:
-    run = Run(out)
-    if team.leads:
-        run.require_usable(resume)
+def prepare_translation(
+    recipe: TranslationRecipe, data: Path, run: Run, team: Team
+) -> tuple[nn.Module, Task]:
     corpus = read_corpus(data, recipe.data.source, recipe.data.target, recipe.data.held_out)
-    settings = recipe.model_dump(mode="json")
-    settings["data"]["fingerprint"] = _fingerprint(corpus)
-    if team.leads and not run.exists:
-        model = new_model(recipe, corpus.train, origin=out.resolve().name)
-        with run.creating(settings) as folder:
-            model.save(folder)
-            _save_pairs(corpus.valid, folder, "valid", model)
-            _save_pairs(corpus.test, folder, "test", model)
-    team.wait()
-    run.require_same(settings)
 
-    model = TranslationModel.load(out)
+    def fill(folder: Path) -> None:
+        model = new_model(recipe, corpus.train, origin=run.name)
+        model.save(folder)
+        _save_pairs(corpus.valid, folder, "valid", model)
+        _save_pairs(corpus.test, folder, "test", model)
+
+    pairs = chain(corpus.train, corpus.valid)
+    run.begin(team, recipe, (f"{source}\t{target}\n".encode() for source, target in pairs), fill)
+    model = TranslationModel.load(run.folder)
     task = TranslationTask(
         Examples(corpus.train, model), Examples(corpus.valid, model), recipe.training, team.device
     )
     if team.leads:
         logger.info(
-            "%.1fM parameters on %s; %d pairs to train on, and %d too long for the model",
-            sum(parameter.numel() for parameter in model.network.parameters()) / 1e6,
-            team.device,
+            "%d pairs to train on, and %d too long for the model; for example, %r -> %r",
             len(task.train),
             len(corpus.train) - len(task.train),
+            *corpus.train[0],
         )
-        logger.info("for example: %r -> %r", *corpus.train[0])
-    trainer = Trainer(model.network, task, recipe.training, run, team)
-    trainer.train(deadline)
-    return trainer
+    return model.network, task
 
 
-def new_model(recipe: Recipe, pairs: Sequence[Pair], origin: str) -> TranslationModel:
+def new_model(recipe: TranslationRecipe, pairs: Sequence[Pair], origin: str) -> TranslationModel:
     settings, data = recipe.model, recipe.data
-    if isinstance(settings, PretrainedSettings):
+    if isinstance(settings, PretrainedTranslator):
         model = import_translator(settings.checkpoint, data.source, data.target, settings.prompt)
         return replace(model, origin=origin)
     tokenizer = train_vocabulary(chain.from_iterable(pairs), data.vocabulary_size)
@@ -125,13 +112,6 @@ def _network_config(
         source_vocabulary=vocabulary,
         embedding_scale=encoder.width**0.5,
     )
-
-
-def _fingerprint(corpus: Corpus) -> str:
-    digest = hashlib.sha256()
-    for source, target in chain(corpus.train, corpus.valid):
-        digest.update(f"{source}\t{target}\n".encode())
-    return digest.hexdigest()[:16]
 
 
 def _save_pairs(pairs: Sequence[Pair], folder: Path, name: str, model: TranslationModel) -> None:

@@ -24,15 +24,15 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n foveate_proto/v1/inference.proto\x12\nfoveate.v1\"\xd0\x01\n\x10TranslateOptions\x12\x16\n\tbeam_size\x18\x01 \x01(\x05H\x00\x88\x01\x01\x12\x13\n\x06n_best\x18\x02 \x01(\x05H\x01\x88\x01\x01\x12\x1b\n\x0elength_penalty\x18\x03 \x01(\x01H\x02\x88\x01\x01\x12\x17\n\nmax_tokens\x18\x04 \x01(\x05H\x03\x88\x01\x01\x12\x13\n\x06scores\x18\x05 \x01(\x08H\x04\x88\x01\x01\x42\x0c\n\n_beam_sizeB\t\n\x07_n_bestB\x11\n\x0f_length_penaltyB\r\n\x0b_max_tokensB\t\n\x07_scores\"_\n\x10TranslateRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\r\n\x05texts\x18\x02 \x03(\t\x12-\n\x07options\x18\x03 \x01(\x0b\x32\x1c.foveate.v1.TranslateOptions\"B\n\x11TranslateResponse\x12-\n\x0ctranslations\x18\x01 \x03(\x0b\x32\x17.foveate.v1.Translation\"d\n\x16TranslateStreamRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12-\n\x07options\x18\x03 \x01(\x0b\x32\x1c.foveate.v1.TranslateOptions\"U\n\x17TranslateStreamResponse\x12\x0c\n\x04text\x18\x01 \x01(\t\x12,\n\x0btranslation\x18\x02 \x01(\x0b\x32\x17.foveate.v1.Translation\"[\n\x0b\x41lternative\x12\x0c\n\x04text\x18\x01 \x01(\t\x12/\n\rfinish_reason\x18\x02 \x01(\x0e\x32\x18.foveate.v1.FinishReason\x12\r\n\x05score\x18\x03 \x01(\x01\"\x92\x02\n\x0bTranslation\x12\x0c\n\x04text\x18\x01 \x01(\t\x12/\n\rfinish_reason\x18\x02 \x01(\x0e\x32\x18.foveate.v1.FinishReason\x12\x12\n\x05score\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12-\n\x0c\x61lternatives\x18\x04 \x03(\x0b\x32\x17.foveate.v1.Alternative\x12\x15\n\rsource_tokens\x18\x05 \x01(\x05\x12\x15\n\rtarget_tokens\x18\x06 \x01(\x05\x12\x15\n\rqueue_seconds\x18\x07 \x01(\x01\x12\x1b\n\x13\x66irst_token_seconds\x18\x08 \x01(\x01\x12\x15\n\rtotal_seconds\x18\t \x01(\x01\x42\x08\n\x06_score\"\x13\n\x11ListModelsRequest\"7\n\x12ListModelsResponse\x12!\n\x06models\x18\x01 \x03(\x0b\x32\x11.foveate.v1.Model\"\x84\x01\n\x05Model\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06origin\x18\x02 \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\x03 \x01(\t\x12\x11\n\tprecision\x18\x04 \x01(\t\x12\x32\n\x0btranslation\x18\x05 \x01(\x0b\x32\x1b.foveate.v1.TranslationTaskH\x00\x42\x06\n\x04task\"y\n\x0fTranslationTask\x12\x17\n\x0fsource_language\x18\x01 \x01(\t\x12\x17\n\x0ftarget_language\x18\x02 \x01(\t\x12\x19\n\x11max_source_tokens\x18\x03 \x01(\x05\x12\x19\n\x11max_target_tokens\x18\x04 \x01(\x05*^\n\x0c\x46inishReason\x12\x1d\n\x19\x46INISH_REASON_UNSPECIFIED\x10\x00\x12\x15\n\x11\x46INISH_REASON_END\x10\x01\x12\x18\n\x14\x46INISH_REASON_LENGTH\x10\x02\x32\x87\x02\n\x10InferenceService\x12H\n\tTranslate\x12\x1c.foveate.v1.TranslateRequest\x1a\x1d.foveate.v1.TranslateResponse\x12\\\n\x0fTranslateStream\x12\".foveate.v1.TranslateStreamRequest\x1a#.foveate.v1.TranslateStreamResponse0\x01\x12K\n\nListModels\x12\x1d.foveate.v1.ListModelsRequest\x1a\x1e.foveate.v1.ListModelsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n foveate_proto/v1/inference.proto\x12\nfoveate.v1\"\xd0\x01\n\x10TranslateOptions\x12\x16\n\tbeam_size\x18\x01 \x01(\x05H\x00\x88\x01\x01\x12\x13\n\x06n_best\x18\x02 \x01(\x05H\x01\x88\x01\x01\x12\x1b\n\x0elength_penalty\x18\x03 \x01(\x01H\x02\x88\x01\x01\x12\x17\n\nmax_tokens\x18\x04 \x01(\x05H\x03\x88\x01\x01\x12\x13\n\x06scores\x18\x05 \x01(\x08H\x04\x88\x01\x01\x42\x0c\n\n_beam_sizeB\t\n\x07_n_bestB\x11\n\x0f_length_penaltyB\r\n\x0b_max_tokensB\t\n\x07_scores\"_\n\x10TranslateRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\r\n\x05texts\x18\x02 \x03(\t\x12-\n\x07options\x18\x03 \x01(\x0b\x32\x1c.foveate.v1.TranslateOptions\"B\n\x11TranslateResponse\x12-\n\x0ctranslations\x18\x01 \x03(\x0b\x32\x17.foveate.v1.Translation\"d\n\x16TranslateStreamRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12-\n\x07options\x18\x03 \x01(\x0b\x32\x1c.foveate.v1.TranslateOptions\"U\n\x17TranslateStreamResponse\x12\x0c\n\x04text\x18\x01 \x01(\t\x12,\n\x0btranslation\x18\x02 \x01(\x0b\x32\x17.foveate.v1.Translation\"[\n\x0b\x41lternative\x12\x0c\n\x04text\x18\x01 \x01(\t\x12/\n\rfinish_reason\x18\x02 \x01(\x0e\x32\x18.foveate.v1.FinishReason\x12\r\n\x05score\x18\x03 \x01(\x01\"\x92\x02\n\x0bTranslation\x12\x0c\n\x04text\x18\x01 \x01(\t\x12/\n\rfinish_reason\x18\x02 \x01(\x0e\x32\x18.foveate.v1.FinishReason\x12\x12\n\x05score\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12-\n\x0c\x61lternatives\x18\x04 \x03(\x0b\x32\x17.foveate.v1.Alternative\x12\x15\n\rsource_tokens\x18\x05 \x01(\x05\x12\x15\n\rtarget_tokens\x18\x06 \x01(\x05\x12\x15\n\rqueue_seconds\x18\x07 \x01(\x01\x12\x1b\n\x13\x66irst_token_seconds\x18\x08 \x01(\x01\x12\x15\n\rtotal_seconds\x18\t \x01(\x01\x42\x08\n\x06_score\"U\n\x0f\x43lassifyOptions\x12\x12\n\x05top_k\x18\x01 \x01(\x05H\x00\x88\x01\x01\x12\x16\n\tattention\x18\x02 \x01(\x08H\x01\x88\x01\x01\x42\x08\n\x06_top_kB\x0c\n\n_attention\";\n\rClassifyInput\x12\x0e\n\x04text\x18\x01 \x01(\tH\x00\x12\x0f\n\x05image\x18\x02 \x01(\x0cH\x00\x42\t\n\x07\x63ontent\"y\n\x0f\x43lassifyRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12)\n\x06inputs\x18\x02 \x03(\x0b\x32\x19.foveate.v1.ClassifyInput\x12,\n\x07options\x18\x03 \x01(\x0b\x32\x1b.foveate.v1.ClassifyOptions\"G\n\x10\x43lassifyResponse\x12\x33\n\x0f\x63lassifications\x18\x01 \x03(\x0b\x32\x1a.foveate.v1.Classification\"0\n\nPrediction\x12\r\n\x05label\x18\x01 \x01(\t\x12\x13\n\x0bprobability\x18\x02 \x01(\x01\"2\n\x04Span\x12\r\n\x05start\x18\x01 \x01(\x05\x12\x0b\n\x03\x65nd\x18\x02 \x01(\x05\x12\x0e\n\x06weight\x18\x03 \x01(\x02\"?\n\x03\x42ox\x12\x0c\n\x04left\x18\x01 \x01(\x01\x12\x0b\n\x03top\x18\x02 \x01(\x01\x12\r\n\x05right\x18\x03 \x01(\x01\x12\x0e\n\x06\x62ottom\x18\x04 \x01(\x01\"Z\n\x07HeatMap\x12\x0f\n\x07weights\x18\x01 \x03(\x02\x12\x0f\n\x07\x63olumns\x18\x02 \x01(\x05\x12\x1c\n\x03\x62ox\x18\x03 \x01(\x0b\x32\x0f.foveate.v1.Box\x12\x0f\n\x07overlay\x18\x04 \x01(\x0c\"\xd4\x01\n\x0e\x43lassification\x12+\n\x0bpredictions\x18\x01 \x03(\x0b\x32\x16.foveate.v1.Prediction\x12\x0f\n\x07windows\x18\x02 \x01(\x05\x12\x0e\n\x06tokens\x18\x03 \x01(\x05\x12\x1f\n\x05spans\x18\x04 \x03(\x0b\x32\x10.foveate.v1.Span\x12%\n\x08heat_map\x18\x05 \x01(\x0b\x32\x13.foveate.v1.HeatMap\x12\x15\n\rqueue_seconds\x18\x06 \x01(\x01\x12\x15\n\rtotal_seconds\x18\x07 \x01(\x01\"\x13\n\x11ListModelsRequest\"7\n\x12ListModelsResponse\x12!\n\x06models\x18\x01 \x03(\x0b\x32\x11.foveate.v1.Model\"\xbe\x01\n\x05Model\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06origin\x18\x02 \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\x03 \x01(\t\x12\x11\n\tprecision\x18\x04 \x01(\t\x12\x32\n\x0btranslation\x18\x05 \x01(\x0b\x32\x1b.foveate.v1.TranslationTaskH\x00\x12\x38\n\x0e\x63lassification\x18\x06 \x01(\x0b\x32\x1e.foveate.v1.ClassificationTaskH\x00\x42\x06\n\x04task\"y\n\x0fTranslationTask\x12\x17\n\x0fsource_language\x18\x01 \x01(\t\x12\x17\n\x0ftarget_language\x18\x02 \x01(\t\x12\x19\n\x11max_source_tokens\x18\x03 \x01(\x05\x12\x19\n\x11max_target_tokens\x18\x04 \x01(\x05\"H\n\x12\x43lassificationTask\x12\r\n\x05input\x18\x01 \x01(\t\x12\x0e\n\x06labels\x18\x02 \x03(\t\x12\x13\n\x0bmulti_label\x18\x03 \x01(\x08*^\n\x0c\x46inishReason\x12\x1d\n\x19\x46INISH_REASON_UNSPECIFIED\x10\x00\x12\x15\n\x11\x46INISH_REASON_END\x10\x01\x12\x18\n\x14\x46INISH_REASON_LENGTH\x10\x02\x32\xce\x02\n\x10InferenceService\x12H\n\tTranslate\x12\x1c.foveate.v1.TranslateRequest\x1a\x1d.foveate.v1.TranslateResponse\x12\\\n\x0fTranslateStream\x12\".foveate.v1.TranslateStreamRequest\x1a#.foveate.v1.TranslateStreamResponse0\x01\x12\x45\n\x08\x43lassify\x12\x1b.foveate.v1.ClassifyRequest\x1a\x1c.foveate.v1.ClassifyResponse\x12K\n\nListModels\x12\x1d.foveate.v1.ListModelsRequest\x1a\x1e.foveate.v1.ListModelsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'foveate_proto.v1.inference_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_FINISHREASON']._serialized_start=1319
-  _globals['_FINISHREASON']._serialized_end=1413
+  _globals['_FINISHREASON']._serialized_start=2269
+  _globals['_FINISHREASON']._serialized_end=2363
   _globals['_TRANSLATEOPTIONS']._serialized_start=49
   _globals['_TRANSLATEOPTIONS']._serialized_end=257
   _globals['_TRANSLATEREQUEST']._serialized_start=259
@@ -47,14 +47,34 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_ALTERNATIVE']._serialized_end=704
   _globals['_TRANSLATION']._serialized_start=707
   _globals['_TRANSLATION']._serialized_end=981
-  _globals['_LISTMODELSREQUEST']._serialized_start=983
-  _globals['_LISTMODELSREQUEST']._serialized_end=1002
-  _globals['_LISTMODELSRESPONSE']._serialized_start=1004
-  _globals['_LISTMODELSRESPONSE']._serialized_end=1059
-  _globals['_MODEL']._serialized_start=1062
-  _globals['_MODEL']._serialized_end=1194
-  _globals['_TRANSLATIONTASK']._serialized_start=1196
-  _globals['_TRANSLATIONTASK']._serialized_end=1317
-  _globals['_INFERENCESERVICE']._serialized_start=1416
-  _globals['_INFERENCESERVICE']._serialized_end=1679
+  _globals['_CLASSIFYOPTIONS']._serialized_start=983
+  _globals['_CLASSIFYOPTIONS']._serialized_end=1068
+  _globals['_CLASSIFYINPUT']._serialized_start=1070
+  _globals['_CLASSIFYINPUT']._serialized_end=1129
+  _globals['_CLASSIFYREQUEST']._serialized_start=1131
+  _globals['_CLASSIFYREQUEST']._serialized_end=1252
+  _globals['_CLASSIFYRESPONSE']._serialized_start=1254
+  _globals['_CLASSIFYRESPONSE']._serialized_end=1325
+  _globals['_PREDICTION']._serialized_start=1327
+  _globals['_PREDICTION']._serialized_end=1375
+  _globals['_SPAN']._serialized_start=1377
+  _globals['_SPAN']._serialized_end=1427
+  _globals['_BOX']._serialized_start=1429
+  _globals['_BOX']._serialized_end=1492
+  _globals['_HEATMAP']._serialized_start=1494
+  _globals['_HEATMAP']._serialized_end=1584
+  _globals['_CLASSIFICATION']._serialized_start=1587
+  _globals['_CLASSIFICATION']._serialized_end=1799
+  _globals['_LISTMODELSREQUEST']._serialized_start=1801
+  _globals['_LISTMODELSREQUEST']._serialized_end=1820
+  _globals['_LISTMODELSRESPONSE']._serialized_start=1822
+  _globals['_LISTMODELSRESPONSE']._serialized_end=1877
+  _globals['_MODEL']._serialized_start=1880
+  _globals['_MODEL']._serialized_end=2070
+  _globals['_TRANSLATIONTASK']._serialized_start=2072
+  _globals['_TRANSLATIONTASK']._serialized_end=2193
+  _globals['_CLASSIFICATIONTASK']._serialized_start=2195
+  _globals['_CLASSIFICATIONTASK']._serialized_end=2267
+  _globals['_INFERENCESERVICE']._serialized_start=2366
+  _globals['_INFERENCESERVICE']._serialized_end=2700
 # @@protoc_insertion_point(module_scope)

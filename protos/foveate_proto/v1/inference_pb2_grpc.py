@@ -45,6 +45,11 @@ class InferenceServiceStub:
                 request_serializer=foveate__proto_dot_v1_dot_inference__pb2.TranslateStreamRequest.SerializeToString,
                 response_deserializer=foveate__proto_dot_v1_dot_inference__pb2.TranslateStreamResponse.FromString,
                 _registered_method=True)
+        self.Classify = channel.unary_unary(
+                '/foveate.v1.InferenceService/Classify',
+                request_serializer=foveate__proto_dot_v1_dot_inference__pb2.ClassifyRequest.SerializeToString,
+                response_deserializer=foveate__proto_dot_v1_dot_inference__pb2.ClassifyResponse.FromString,
+                _registered_method=True)
         self.ListModels = channel.unary_unary(
                 '/foveate.v1.InferenceService/ListModels',
                 request_serializer=foveate__proto_dot_v1_dot_inference__pb2.ListModelsRequest.SerializeToString,
@@ -71,6 +76,13 @@ class InferenceServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Classify(self, request, context):
+        """Classifies every input, or fails as a whole, as Translate does. A request may hold 64 MiB.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListModels(self, request, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -89,6 +101,11 @@ def add_InferenceServiceServicer_to_server(servicer, server):
                     servicer.TranslateStream,
                     request_deserializer=foveate__proto_dot_v1_dot_inference__pb2.TranslateStreamRequest.FromString,
                     response_serializer=foveate__proto_dot_v1_dot_inference__pb2.TranslateStreamResponse.SerializeToString,
+            ),
+            'Classify': grpc.unary_unary_rpc_method_handler(
+                    servicer.Classify,
+                    request_deserializer=foveate__proto_dot_v1_dot_inference__pb2.ClassifyRequest.FromString,
+                    response_serializer=foveate__proto_dot_v1_dot_inference__pb2.ClassifyResponse.SerializeToString,
             ),
             'ListModels': grpc.unary_unary_rpc_method_handler(
                     servicer.ListModels,
@@ -151,6 +168,33 @@ class InferenceService:
             '/foveate.v1.InferenceService/TranslateStream',
             foveate__proto_dot_v1_dot_inference__pb2.TranslateStreamRequest.SerializeToString,
             foveate__proto_dot_v1_dot_inference__pb2.TranslateStreamResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Classify(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/foveate.v1.InferenceService/Classify',
+            foveate__proto_dot_v1_dot_inference__pb2.ClassifyRequest.SerializeToString,
+            foveate__proto_dot_v1_dot_inference__pb2.ClassifyResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -39,6 +39,8 @@ class InferenceServiceStub:
     """
     TranslateStream: _grpc.UnaryStreamMultiCallable[_inference_pb2.TranslateStreamRequest, _inference_pb2.TranslateStreamResponse]
     """Translates one text, and sends each piece as soon as it is decided."""
+    Classify: _grpc.UnaryUnaryMultiCallable[_inference_pb2.ClassifyRequest, _inference_pb2.ClassifyResponse]
+    """Classifies every input, or fails as a whole, as Translate does. A request may hold 64 MiB."""
     ListModels: _grpc.UnaryUnaryMultiCallable[_inference_pb2.ListModelsRequest, _inference_pb2.ListModelsResponse]
 
 @_typing.type_check_only
@@ -52,6 +54,8 @@ class InferenceServiceAsyncStub(InferenceServiceStub):
     """
     TranslateStream: _aio.UnaryStreamMultiCallable[_inference_pb2.TranslateStreamRequest, _inference_pb2.TranslateStreamResponse]  # type: ignore[assignment]
     """Translates one text, and sends each piece as soon as it is decided."""
+    Classify: _aio.UnaryUnaryMultiCallable[_inference_pb2.ClassifyRequest, _inference_pb2.ClassifyResponse]  # type: ignore[assignment]
+    """Classifies every input, or fails as a whole, as Translate does. A request may hold 64 MiB."""
     ListModels: _aio.UnaryUnaryMultiCallable[_inference_pb2.ListModelsRequest, _inference_pb2.ListModelsResponse]  # type: ignore[assignment]
 
 class InferenceServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -74,6 +78,14 @@ class InferenceServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_inference_pb2.TranslateStreamResponse], _abc.AsyncIterator[_inference_pb2.TranslateStreamResponse]]:
         """Translates one text, and sends each piece as soon as it is decided."""
+
+    @_abc_1.abstractmethod
+    def Classify(
+        self,
+        request: _inference_pb2.ClassifyRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_inference_pb2.ClassifyResponse, _abc.Awaitable[_inference_pb2.ClassifyResponse]]:
+        """Classifies every input, or fails as a whole, as Translate does. A request may hold 64 MiB."""
 
     @_abc_1.abstractmethod
     def ListModels(

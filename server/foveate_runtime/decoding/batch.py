@@ -10,13 +10,13 @@ import numpy as np
 from foveate_runtime.decoding.budget import Budget, Share
 from foveate_runtime.decoding.cache import Cache, Row
 from foveate_runtime.decoding.graphs import Graphs, Stepper
-from foveate_runtime.decoding.job import Job
+from foveate_runtime.decoding.job import DecodingJob
 from foveate_runtime.errors import RunFailed
 
 logger = logging.getLogger(__name__)
 
 
-def cost(job: Job, budget: Budget) -> Share:
+def cost(job: DecodingJob, budget: Budget) -> Share:
     return budget.cost(job.search.size, len(job.source), job.search.max_tokens)
 
 
@@ -27,12 +27,12 @@ class Batch:
         self._budget = budget
         self._cache = Cache(graphs.spec, budget.total.slots)
         self._stepper = Stepper(graphs, self._cache)
-        self._rows: dict[Job, list[Row]] = {}  # in the order of each job's beams
+        self._rows: dict[DecodingJob, list[Row]] = {}  # in the order of each job's beams
 
     def __len__(self) -> int:
         return len(self._rows)
 
-    def join(self, jobs: Sequence[Job]) -> None:
+    def join(self, jobs: Sequence[DecodingJob]) -> None:
         """Encode jobs that `free` has room for."""
         started_at = time.monotonic()
         try:
@@ -98,7 +98,7 @@ class Batch:
                 candidates[slot] = list(zip(tokens, log_probabilities, strict=True))
         return candidates
 
-    def _advance(self, job: Job, candidates: list[list[tuple[int, float]]]) -> None:
+    def _advance(self, job: DecodingJob, candidates: list[list[tuple[int, float]]]) -> None:
         if not all(candidates):
             self._leave(job)
             job.fail(RunFailed("the model computed a NaN or an infinity for this text"))
@@ -108,7 +108,7 @@ class Batch:
             job.on_tokens(job.search.settled())
         if not parents:
             self._leave(job)
-            job.finish()
+            job.finish(job.search.best())
             return
         if job.search.size > 1:
             self._rows[job] = self._reorder(self._rows[job], parents)
@@ -128,7 +128,7 @@ class Batch:
                 children.append(self._cache.fork(parent))
         return children
 
-    def _leave(self, job: Job) -> None:
+    def _leave(self, job: DecodingJob) -> None:
         for row in self._rows.pop(job):
             self._cache.remove(row)
         self.free = self.free.plus(cost(job, self._budget))

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from foveate_runtime.decoding.cache import Cache, Floats, Row
 from foveate_runtime.manifest import DecoderSpec
-from foveate_runtime.sessions import DEVICE, InferenceSession
+from foveate_runtime.sessions import DEVICE, InferenceSession, padded_tokens
 
 
 class Graphs:
@@ -23,12 +23,8 @@ class Graphs:
         """Each source's first states by name, as `Cache.add` takes them."""
         if self.spec.encode_alone and len(sources) > 1:
             return [self.encode([source])[0] for source in sources]
-        lengths = np.array([len(source) for source in sources], np.int64)
-        tokens = np.zeros((len(sources), lengths.max()), np.int64)
-        for padded, source in zip(tokens, sources, strict=True):
-            padded[: len(source)] = source
         states = [state for state in self.spec.states if state.kind != "growing"]
-        outputs = self.encoder.run([s.name for s in states], {"tokens": tokens, "lengths": lengths})
+        outputs = self.encoder.run([state.name for state in states], padded_tokens(sources))
         encoded: list[dict[str, Floats]] = [{} for _ in sources]
         for state, packed in zip(states, outputs, strict=True):
             ends = np.cumsum([state.length(len(source), 0) for source in sources])

@@ -1,30 +1,23 @@
-"""Exported graphs against PyTorch, at shapes that they were not traced at."""
+"""A translator's graphs against PyTorch, at shapes that they were not traced at."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import cycle, islice
+from itertools import islice
 
 import numpy as np
 import torch
-from tokenizers import Tokenizer
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from foveate_export.exporting.gate import built_in_sample
+from foveate_export.exporting.samples import endless_text
 from foveate_export.models.translation_model import TranslationModel
 from foveate_runtime.decoding.cache import Cache
 from foveate_runtime.decoding.graphs import Graphs, Stepper
-from foveate_runtime.manifest import DecoderSpec, Precision
+from foveate_runtime.manifest import DecoderSpec
+from foveate_runtime.sessions import InferenceSession
 
-# Relative error of the predictions; unrelated ones give 1 or more. For int8 this only catches a
-# broken graph: the gate judges its quality.
-TOLERANCES: dict[Precision, float] = {"fp32": 1e-3, "int8": 0.5}
 LONG_RUN = 136  # past 128, where T5's relative positions saturate
 COMPARED_TOKENS = 64
-
-
-class ParityError(ValueError):
-    """The exported graphs do not compute what the PyTorch model does."""
 
 
 @dataclass(frozen=True)
@@ -44,8 +37,8 @@ def make_probes(model: TranslationModel, spec: DecoderSpec) -> list[Probe]:
         "five uneven sources": ([9, 1, 33, longest, 20], 4),
         "a long cached run": ([12, 5], LONG_RUN),
     }
-    source_text = _endless_text(model.source_tokenizer, model.source_language)
-    target_text = _endless_text(model.target_tokenizer, model.target_language)
+    source_text = endless_text(model.source_tokenizer, model.source_language)
+    target_text = endless_text(model.target_tokenizer, model.target_language)
     probes = []
     for name, (wanted, steps) in cases.items():
         lengths = [min(length, longest) for length in wanted]
@@ -60,29 +53,16 @@ def make_probes(model: TranslationModel, spec: DecoderSpec) -> list[Probe]:
     return probes
 
 
-def _endless_text(tokenizer: Tokenizer, language: str) -> Iterator[int]:
-    """Real words: on random tokens a model is so unstable that rounding looks like a fault."""
-    sample = built_in_sample(language) or built_in_sample("en")
-    assert sample
-    return cycle(tokenizer.encode(" ".join(sample.lines), add_special_tokens=False).ids)
-
-
-def check_parity(graphs: Graphs, probes: list[Probe], precision: Precision) -> float:
-    """The worst error over the probes, if it is within the precision's tolerance."""
-    worst = 0.0
+def parity_errors(
+    sessions: Mapping[str, InferenceSession], spec: DecoderSpec, probes: list[Probe]
+) -> dict[str, float]:
+    graphs, errors = Graphs(sessions, spec), {}
     for probe in probes:
         logits = torch.stack(list(_run(graphs, probe)), dim=1)
         actual, expected = logits.log_softmax(-1).gather(-1, probe.tokens), probe.log_probabilities
         spread = expected - expected.mean(-1, keepdim=True)
-        error = float((actual - expected).norm() / spread.norm())
-        if not error <= TOLERANCES[precision]:
-            raise ParityError(
-                f"the {precision} graphs differ from PyTorch on {probe.name}: relative error "
-                f"{error:.2g}, above {TOLERANCES[precision]}. No bundle was written"
-                + ("; --no-int8 exports fp32 alone" if precision == "int8" else "")
-            )
-        worst = max(worst, error)
-    return worst
+        errors[probe.name] = float((actual - expected).norm() / spread.norm())
+    return errors
 
 
 def _run(graphs: Graphs, probe: Probe) -> Iterator[Tensor]:

@@ -1,4 +1,4 @@
-"""Scoring a translation bundle through the runtime that serves it."""
+"""sacreBLEU and chrF, and the bands of length that they are reported by."""
 
 import re
 from bisect import bisect_left
@@ -8,10 +8,6 @@ from typing import NamedTuple
 
 from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
-from tqdm import tqdm
-
-from foveate_runtime import InvalidInput, TranslateOptions, Translation, Translator
-from foveate_runtime.translator import DEFAULT_OPTIONS
 
 BAND_LIMITS = (10, 15, 20, 30, 50)
 # Chinese and Japanese have no spaces, so each of their characters counts as a word.
@@ -22,30 +18,6 @@ class Score(NamedTuple):
     name: str
     value: float
     signature: str
-
-
-def translate_lines(
-    translator: Translator,
-    lines: Sequence[str],
-    file_name: str,
-    options: TranslateOptions = DEFAULT_OPTIONS,
-) -> list[Translation]:
-    """Translate a file of any length, with a progress bar on a terminal."""
-    translations = []
-    chunk = translator.engine.settings.max_queue
-    with tqdm(total=len(lines), unit="line", disable=None, leave=False) as progress:
-        for start in range(0, len(lines), chunk):
-            try:
-                jobs = translator.prepare(lines[start : start + chunk], options)
-                with translator.running(jobs):
-                    for job in jobs:
-                        translations.append(translator.read(job))
-                        progress.update()
-            except InvalidInput as error:
-                if error.index is None:
-                    raise
-                raise ValueError(f"{file_name}, line {start + error.index + 1}: {error}") from error
-    return translations
 
 
 def length_bands(texts: Sequence[str]) -> dict[str, list[int]]:

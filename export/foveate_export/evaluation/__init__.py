@@ -1,0 +1,1 @@
+"""Scoring a bundle through the runtime that serves it."""

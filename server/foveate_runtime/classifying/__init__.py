@@ -1,0 +1,1 @@
+"""The engine of classifiers: batches by token budget, and what a model attended to."""

@@ -1,0 +1,119 @@
+"""What every engine has: a bounded queue of jobs, and worker threads that feed on it."""
+
+import os
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field, fields
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+from foveate_runtime.errors import InvalidInput, Overloaded, RunFailed
+
+CLOSED = "the model was closed"
+
+Result = TypeVar("Result")
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class EngineSettings:
+    workers: int = field(default_factory=usable_cores)
+    max_queue: int = 4096  # inputs waiting for a worker
+    max_slots: int = 128  # rows in a translator's batch; a beam of 4 takes 4
+    cache_mb: int = 512  # the most that the caches of a translator's worker may hold
+    batch_tokens: int = 384  # in a classifier's batch; an image counts its patches
+
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            if getattr(self, setting.name) < 1:
+                raise ValueError(f"{setting.name} must be 1 or more")
+
+
+DEFAULT_SETTINGS = EngineSettings()
+
+
+@dataclass(eq=False, slots=True, kw_only=True)
+class Job(Generic[Result]):
+    """One input on its way through an engine.
+
+    `done` stays pending until the end, so it can be cancelled at any time.
+    """
+
+    done: Future[Result] = field(default_factory=Future)
+    submitted_at: float = 0.0
+    started_at: float = 0.0
+    finished_at: float = 0.0
+
+    def finish(self, result: Result) -> None:
+        self.finished_at = time.monotonic()
+        if self.done.set_running_or_notify_cancel():
+            self.done.set_result(result)
+
+    def fail(self, error: Exception) -> None:
+        if self.done.set_running_or_notify_cancel():
+            self.done.set_exception(error)
+
+
+AnyJob = TypeVar("AnyJob", bound=Job[Any])
+
+
+class Engine(Generic[AnyJob]):
+    """Each worker is one thread on one core: ONNX Runtime releases the GIL while it computes."""
+
+    def __init__(self, settings: EngineSettings, workers: Iterable[Callable[[], None]]) -> None:
+        self.on_step: Callable[[int], object] = lambda rows: None
+        self.settings = settings
+        self._waiting: OrderedDict[AnyJob, None] = OrderedDict()
+        self._changed = threading.Condition()
+        self._closed = False
+        self._workers = [
+            threading.Thread(target=work, name="foveate-worker", daemon=True) for work in workers
+        ]
+        for worker in self._workers:
+            worker.start()
+
+    @property
+    def waiting(self) -> int:
+        return len(self._waiting)
+
+    def require_room(self, inputs: int) -> None:
+        limit = self.settings.max_queue
+        if inputs > limit:
+            raise InvalidInput(f"a request holds at most {limit} inputs, not {inputs}")
+        if self.waiting + inputs > limit:
+            raise Overloaded(f"the queue is full: {self.waiting} of {limit} inputs are waiting")
+
+    def submit(self, jobs: Sequence[AnyJob]) -> None:
+        """Accept all of the jobs or none."""
+        with self._changed:
+            if self._closed:
+                raise RunFailed(CLOSED)
+            self.require_room(len(jobs))
+            for job in jobs:
+                job.submitted_at = time.monotonic()
+                if not job.done.done():
+                    self._waiting[job] = None
+                    job.done.add_done_callback(partial(self._forget, job))
+            self._changed.notify_all()
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            for job in list(self._waiting):
+                job.fail(RunFailed(CLOSED))
+            self._changed.notify_all()
+        for worker in self._workers:
+            worker.join()
+
+    def _forget(self, job: AnyJob, _: object) -> None:
+        """A cancelled job gives up its place in the queue at once."""
+        with self._changed:
+            self._waiting.pop(job, None)

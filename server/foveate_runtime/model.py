@@ -1,0 +1,59 @@
+"""What every model that runs in this process has: a bundle, a precision and an engine."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from typing import Generic, Self
+
+from foveate_runtime.bundle import Bundle
+from foveate_runtime.engine import AnyJob, Engine, Result
+from foveate_runtime.manifest import Precision
+from foveate_runtime.sessions import DEVICE
+
+
+class Model(ABC, Generic[AnyJob, Result]):
+    """Safe to share between threads: all their inputs run in the same batches.
+
+    A subclass's main method blocks. An event loop calls `prepare`, `running` and `read` instead,
+    and awaits each job's `done`.
+    """
+
+    engine: Engine[AnyJob]
+
+    def __init__(self, bundle: str | PathLike[str], precision: Precision | None) -> None:
+        self.bundle = Bundle(bundle)
+        self.precision = precision or self.bundle.manifest.default_precision
+        self.device = DEVICE
+
+    @abstractmethod
+    def read(self, job: AnyJob) -> Result:
+        """Wait for a job. Returns its result, or raises the error that ended it."""
+
+    @contextmanager
+    def running(self, jobs: list[AnyJob]) -> Iterator[list[AnyJob]]:
+        """Submit the jobs, and cancel those that are unfinished when the block is left."""
+        self.engine.submit(jobs)
+        try:
+            yield jobs
+        finally:
+            for job in reversed(jobs):  # last first, or freed slots would admit the next ones
+                job.done.cancel()
+
+    def close(self) -> None:
+        """Stop the workers. Unfinished requests fail."""
+        self.engine.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _complete(self, jobs: list[AnyJob], timeout: float | None) -> list[Result]:
+        deadline = None if timeout is None else time.monotonic() + timeout
+        with self.running(jobs):
+            for job in jobs:
+                job.done.result(None if deadline is None else deadline - time.monotonic())
+            return [self.read(job) for job in jobs]
