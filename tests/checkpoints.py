@@ -10,7 +10,7 @@ import transformers
 
 
 def sentences(language):
-    sample = resources.files("foveate_export.exporting") / "samples" / f"{language}.txt"
+    sample = resources.files("foveate_export.exporting") / "sentences" / f"{language}.txt"
     return sample.read_text(encoding="utf-8").splitlines()
 
 

@@ -4,11 +4,14 @@ import hypothesis
 import pytest
 
 from foveate import Client
+from foveate.commands.demo import SOURCES
 from foveate.launch import launch_server
+from foveate_export.exporting.classifier import export_classifier
 from foveate_export.exporting.translator import export_translator
-from foveate_export.importers import import_translator
+from foveate_export.importers import import_classifier, import_translator
 from foveate_runtime import EngineSettings, Translator
 from tests.checkpoints import save_marian
+from tests.encoder_checkpoints import save_encoder
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -37,6 +40,25 @@ def t5_bundle(models):
     return models / "en-de"
 
 
+@pytest.fixture(scope="session")
+def sentiment_bundle(models):
+    export_classifier(import_classifier(*SOURCES["sentiment"]), models / "sentiment")
+    return models / "sentiment"
+
+
+@pytest.fixture(scope="session")
+def cifar10_bundle(models):
+    export_classifier(import_classifier(*SOURCES["cifar10"]), models / "cifar10")
+    return models / "cifar10"
+
+
+@pytest.fixture(scope="session")
+def tiny_vit_bundle(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("vit")
+    export_classifier(import_classifier(str(save_encoder(folder / "a", "dinov2"))), folder / "b")
+    return folder / "b"
+
+
 @pytest.fixture
 def tiny(tiny_bundle):
     with Translator(tiny_bundle, precision="fp32", settings=EngineSettings(workers=1)) as model:
@@ -44,7 +66,7 @@ def tiny(tiny_bundle):
 
 
 @pytest.fixture(scope="session")
-def server(models, tiny_bundle, t5_bundle):
+def server(models, tiny_bundle, t5_bundle, sentiment_bundle, cifar10_bundle):
     with launch_server(models) as launched:
         yield launched
 

@@ -1,7 +1,11 @@
 from tests.helpers import run_foveate
 
 
-def test_the_demo_prints_a_real_translation(models, t5_bundle, tmp_path):
+def test_the_demo_prints_real_answers(
+    models, t5_bundle, sentiment_bundle, cifar10_bundle, tmp_path
+):
     done = run_foveate("demo", "--models", models, "--once", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     assert "-> Das Wetter ist heute" in done.stdout
+    assert "-> POSITIVE" in done.stdout
+    assert "-> ship" in done.stdout
