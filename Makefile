@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test bench accuracy format protos
+.PHONY: demo test bench bench-classifiers accuracy format protos
 
 demo: .venv/product.stamp
 	$(BIN)/foveate demo $(ARGS)
@@ -16,6 +16,9 @@ test: .venv/dev.stamp
 
 bench: .venv/dev.stamp
 	$(BIN)/python -m tests.benchmarks.throughput $(ARGS)
+
+bench-classifiers: .venv/dev.stamp
+	$(BIN)/python -m tests.benchmarks.classifiers $(ARGS)
 
 accuracy: .venv/dev.stamp
 	$(BIN)/python -m tests.benchmarks.accuracy $(ARGS)

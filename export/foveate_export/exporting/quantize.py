@@ -47,7 +47,7 @@ def quantize(model: ir.Model) -> None:
     An output named `logits` may come out shifted by a constant for each row.
     """
     model.opset_imports["com.microsoft"] = 1
-    for node in list(model.graph):
+    for node in reversed(list(model.graph)):  # so that each input still has its traced shape
         if (weights := _constant_weights(node)) is not None:
             tape = Tape()
             result = _int8_product(tape, node, weights)
@@ -75,25 +75,38 @@ def _int8_product(tape: Tape, node: ir.Node, weights: Floats) -> ir.Value:
     def constant(name: str, value: Any) -> ir.Value:
         return tape.initializer(ir.tensor(np.asarray(value)), f"{node.name}.{name}")
 
-    rows, _, *bias = node.inputs
+    given, _, *bias = node.inputs
+    assert given
+    rows, last_axis = given, constant("axis", [-1])
+    is_matrix = given.shape is not None and len(given.shape) == 2
+    if not is_matrix:
+        rows = tape.op("Flatten", [rows], {"axis": -1})
     if node.outputs[0].name == "logits":
         weights, gains = standardize(weights)
         rows = tape.op("Mul", [rows, constant("gains", gains)])
-    producer = rows.producer() if rows else None
+    producer = given.producer()
     # After a ReLU nothing is negative, so all 256 levels go to one side.
     signed = producer is None or producer.op_type != "Relu"
-    step = constant("step", np.float32(1 / 127 if signed else 1 / 255))
-    zero = constant("zero", np.uint8(128 if signed else 0))
-    integers, scales = quantize_weights(weights)
+    zero = np.array([128 if signed else 0], np.uint8)
 
-    magnitudes = tape.op("Abs", [rows]) if signed else rows
-    peaks = tape.op("ReduceMax", [magnitudes, constant("axis", [-1])])
-    # A row of zeros divides to NaN, which quantises to some integer, which its peak zeroes again.
-    levels = tape.op("QuantizeLinear", [tape.op("Div", [rows, peaks]), step, zero])
+    peaks = tape.op("ReduceMax", [rows, last_axis], {"keepdims": 0})
+    if signed:  # two reads are quicker than writing out the magnitudes
+        troughs = tape.op("ReduceMin", [rows, last_axis], {"keepdims": 0})
+        peaks = tape.op("Max", [peaks, tape.op("Neg", [troughs])])
+    steps = tape.op("Mul", [peaks, constant("step", np.float32(1 / 127 if signed else 1 / 255))])
+    zeros = tape.op("ConstantOfShape", [tape.op("Shape", [steps])], {"value": ir.tensor(zero)})
+    # A row of zeros divides to NaN, which quantises to some integer, which its step zeroes again.
+    levels = tape.op("QuantizeLinear", [rows, steps, zeros], {"axis": 0})
+
+    integers, scales = quantize_weights(weights)
+    operands = {"weights": integers, "one": np.float32(1), "scales": scales, "zero": zero[0]}
     product = tape.op(
         "MatMulIntegerToFloat",
-        [levels, constant("weights", integers), step, constant("scales", scales), zero],
+        [levels, *(constant(name, value) for name, value in operands.items())],
         domain="com.microsoft",
     )
-    result = tape.op("Mul", [product, peaks])
+    result = tape.op("Mul", [product, tape.op("Unsqueeze", [steps, last_axis])])
+    if not is_matrix:
+        shape = [tape.op("Shape", [given], {"end": -1}), constant("outputs", [len(scales)])]
+        result = tape.op("Reshape", [result, tape.op("Concat", shape, {"axis": 0})])
     return tape.op("Add", [result, *bias]) if any(bias) else result

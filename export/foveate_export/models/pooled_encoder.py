@@ -66,5 +66,7 @@ class PooledEncoder(nn.Module):
         features = stack.norm(first)
         if self.config.pooling == "first_and_mean":  # images only, so nothing is padding
             others = stack.norm(last(states, layout.attend, None)[:, 1:])
-            features = torch.cat([features, others.mean(1)], dim=1)
+            # Even weights, because ONNX Runtime's mean rounds differently at each batch size.
+            mean, _ = read(torch.zeros_like(features)[:, None], others)
+            features = torch.cat([features, mean.squeeze(1)], dim=1)
         return features, weights.mean(1)
