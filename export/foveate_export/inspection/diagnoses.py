@@ -9,7 +9,7 @@ from foveate_export.inspection.measures import Measures
 UNIFORM_ENTROPY = 0.9
 STUCK_COVERAGE = 0.5
 VANISHING_RATIO = 1e-3
-LONG_INPUT_RATIO = 0.65
+LONG_INPUT_RATIO = 0.55  # long sentences are harder for a healthy model too
 FEWEST_EXAMPLES = 40  # to compare lengths
 
 RESTORE_GRADIENTS = "Check the residual paths (model.norm_first), or raise training.learning_rate."
