@@ -49,6 +49,10 @@ def read_pixels(example: Example, spec: ImageSpec) -> Pixels:
         raise ValueError(f"{example.where}: {error}") from error
 
 
+def shrink(example: Example, spec: ImageSpec) -> Example:
+    return example._replace(stored=as_png(read_pixels(example, spec)))
+
+
 def as_png(pixels: Pixels) -> bytes:
     file = io.BytesIO()
     Image.fromarray(pixels).save(file, "PNG")

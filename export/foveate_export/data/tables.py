@@ -118,7 +118,13 @@ def _rows(text: str, separator: str, strict: bool = True) -> Iterable[tuple[int,
     # In a corpus's TSV a quotation mark is just text. One from a spreadsheet quotes as CSV does.
     raw = separator == "\t" and not SPREADSHEET_TSV.fullmatch(text)
     quoting: Literal[0, 3] = csv.QUOTE_NONE if raw else csv.QUOTE_MINIMAL
-    reader = csv.reader(io.StringIO(text), delimiter=separator, quoting=quoting, strict=strict)
+    reader = csv.reader(
+        io.StringIO(text),
+        delimiter=separator,
+        quoting=quoting,
+        strict=strict,
+        skipinitialspace=True,
+    )
     return ((reader.line_num, row) for row in reader if any(cell.strip() for cell in row))
 
 

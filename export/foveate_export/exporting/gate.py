@@ -34,7 +34,7 @@ def gate_classifier(bundle: Path, sample: Sample[Content]) -> Gate:
         with Classifier(bundle, precision=precision) as classifier:
             options = ClassifyOptions(top_k=len(classifier.spec.labels))
             results = classify_inputs(
-                classifier, sample.inputs, lambda i: f"{sample.name}, input {i + 1}", options
+                classifier, sample.filled, lambda i: f"{sample.name}, input {i + 1}", options
             )
         by_label = (sorted(each.predictions, key=lambda p: p.label) for each in results)
         return np.array([[p.probability for p in predictions] for predictions in by_label])
@@ -50,6 +50,6 @@ def _verdict(metric: str, score: float, threshold: float, sample: Sample[Content
         score=round(score, 2),
         threshold=threshold,
         sample=sample.name,
-        sample_size=len(sample.inputs),
+        sample_size=len(sample.filled),
         passed=bool(score >= threshold),
     )

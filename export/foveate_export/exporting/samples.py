@@ -27,10 +27,15 @@ class Sample(Generic[Input]):
     name: str
     inputs: Sequence[Input]
 
+    @property
+    def filled(self) -> list[Input]:
+        return [each for each in self.inputs if each.strip()]
+
 
 def read_text_sample(path: Path) -> Sample[str]:
-    if lines := [line for line in read_lines(path) if line.strip()]:
-        return Sample(path.name, lines)
+    sample = Sample(path.name, read_lines(path))
+    if sample.filled:
+        return sample
     raise ValueError(f"the sample {path} has no text")
 
 

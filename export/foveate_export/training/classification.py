@@ -15,7 +15,7 @@ from foveate_export.data.bucketing import Indices
 from foveate_export.data.documents import Documents
 from foveate_export.data.labelled import Example, Kind, LabelledData, save_examples
 from foveate_export.data.labels import collect_labels, match_labels
-from foveate_export.data.pictures import Pictures
+from foveate_export.data.pictures import Pictures, shrink
 from foveate_export.data.sets import hold_out
 from foveate_export.models.classification_model import ClassificationModel
 from foveate_export.training.new_classifier import new_classifier
@@ -89,10 +89,13 @@ def prepare_classification(
         labels = collect_labels(
             each.label for each in chain(corpus.train, corpus.valid, corpus.test)
         )
-        new_classifier(recipe, train, labels, origin=run.name).save(folder)
-        save_examples(corpus.valid, kind, folder / "valid.parquet")
-        if corpus.test:
-            save_examples(corpus.test, kind, folder / "test.parquet")
+        model = new_classifier(recipe, train, labels, origin=run.name)
+        model.save(folder)
+        for name, examples in (("valid", corpus.valid), ("test", corpus.test)):
+            if isinstance(model.reader, ImageSpec):  # photos at full size would fill the disk
+                examples = [shrink(each, model.reader) for each in examples]
+            if examples:
+                save_examples(examples, kind, folder / f"{name}.parquet")
 
     contents = (each.as_bytes() + each.label.encode() for each in chain(train, corpus.valid))
     run.begin(team, recipe, contents, fill)
