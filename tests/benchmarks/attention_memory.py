@@ -9,6 +9,7 @@ import torch
 from torch.export import Dim
 
 from foveate_export.attention.dot_product import join_heads, split_heads
+from foveate_export.exporting.fused_attention import FusedAttention
 from foveate_export.exporting.saving import WEIGHTS_FILE, save_graphs
 from foveate_export.exporting.tracing import trace
 from foveate_export.models.layers import Stack
@@ -36,6 +37,8 @@ def attention(name):
         return join_heads((query / 8 @ key.transpose(2, 3)).softmax(-1) @ value)
 
     def pattern(query, key, value, lengths):
+        if name == "dense" and torch.compiler.is_exporting():  # as it is served
+            return FusedAttention(HEADS, 1 / 8, lengths)(query, key, value)
         return stack.pattern(lengths, query.shape[1])(query, key, value)
 
     if name == FULL:
@@ -79,7 +82,7 @@ def main():
     print(describe_machine("torch", "onnxruntime"))
     print("| Attention | Tokens | PyTorch MB | s | ONNX Runtime MB | s |\n" + "| --- " * 6 + "|")
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([__spec__.name])
+    context.set_forkserver_preload([trace.__module__])
     with tempfile.TemporaryDirectory() as folder, context.Pool(1, maxtasksperchild=1) as pool:
         graphs = {name: export(name, Path(folder)) for name in dict(CASES)}
         for name, length in CASES:
