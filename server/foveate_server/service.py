@@ -76,6 +76,7 @@ class InferenceService(InferenceServiceServicer):
         async with self._reported(context, "Classify", request.model):
             model = self._models.get(request.model, Classifier)
             options = ClassifyOptions(**given(request.options))
+            model.engine.require_room(len(request.inputs))  # before the event loop reads them all
             preparing = model.prepare(read_inputs(request), options)
             # A small image file can take long to decode.
             small = model.spec.input.kind == "text" and request.ByteSize() < INLINE_REQUEST_BYTES

@@ -45,8 +45,10 @@ def test_a_stream_comes_in_pieces(client, beam_size):
 
 
 def test_models_are_listed(client):
-    model, other = client.list_models()
+    images, model, texts, other = client.list_models()
     assert (model.name, other.name) == ("en-de", "tiny")
+    assert (images.task, images.input, len(images.labels)) == ("classification", "image", 10)
+    assert (texts.input, texts.labels) == ("text", ("NEGATIVE", "POSITIVE"))
     assert (model.task, model.origin) == ("translation", "google-t5/t5-small")
     assert (model.device, model.precision, model.max_source_tokens) == ("cpu", "int8", 512)
 

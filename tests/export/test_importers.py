@@ -123,7 +123,7 @@ def test_every_faulty_weight_is_named_at_once(marian_copy):
     [
         (None, "has no config.json"),
         ("{", "is not valid JSON"),
-        ('{"model_type": "gpt2"}', "type 'gpt2'; Foveate imports marian and t5"),
+        ('{"model_type": "gpt2"}', "type 'gpt2'; Foveate imports .*marian, .*t5"),
         ('{"model_type": "marian"}', "has no tokenizer_config.json"),
     ],
 )

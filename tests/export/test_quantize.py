@@ -51,7 +51,7 @@ def test_the_worst_case_for_saturation_is_right_on_this_cpu(tmp_path, rows):
 
 def test_each_row_is_rounded_on_its_own_scale(tmp_path):
     torch.manual_seed(0)
-    network = nn.Sequential(nn.Linear(64, 48, bias=False), nn.ReLU(), nn.Linear(48, 8))
+    network = nn.Sequential(nn.Linear(64, 48, bias=False), nn.ReLU(), nn.Linear(48, 16))
     run = quantized(network, 64, tmp_path)
     rows = torch.randn(4, 64) * torch.tensor([[1.0], [1e4], [1e-3], [0.0]])
     together = run(rows)

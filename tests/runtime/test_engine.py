@@ -75,7 +75,7 @@ def test_a_full_queue_refuses_a_whole_request_and_keeps_the_rest(cramped):
     with Turnstile(cramped.engine) as turnstile, cramped.running(endless(cramped, 6)) as jobs:
         turnstile.await_step(1)
         assert (cramped.engine.slots_in_use, cramped.engine.waiting) == (5, 1)
-        with pytest.raises(Overloaded, match="1 of 6 texts are waiting"):
+        with pytest.raises(Overloaded, match="1 of 6 inputs are waiting"):
             cramped.translate([TEXT] * 6)
         assert cramped.engine.waiting == 1
         turnstile.open()
@@ -85,7 +85,7 @@ def test_a_full_queue_refuses_a_whole_request_and_keeps_the_rest(cramped):
 @pytest.mark.parametrize(
     ("texts", "options", "message"),
     [
-        ([TEXT] * 7, GREEDY, "at most 6 texts"),
+        ([TEXT] * 7, GREEDY, "at most 6 inputs"),
         ([TEXT], TranslateOptions(beam_size=6), "beam_size must be at most 5"),
         (["the " * 255], TranslateOptions(beam_size=4, max_tokens=256), "does not fit in a cache"),
     ],

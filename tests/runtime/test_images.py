@@ -29,10 +29,10 @@ def test_what_is_transparent_is_white():
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF"])
-@given(kept=st.floats(0, 0.9))
-def test_a_truncated_file_is_refused(kind, kept):
+@given(percent=st.integers(0, 90))
+def test_a_truncated_file_is_refused(kind, percent):
     with pytest.raises(InvalidInput, match=r"truncated|not a whole"):
-        read_picture(COLOUR[kind][: int(kept * len(COLOUR[kind]))], SPEC)
+        read_picture(COLOUR[kind][: percent * len(COLOUR[kind]) // 100], SPEC)
 
 
 @pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")

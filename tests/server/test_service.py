@@ -52,7 +52,7 @@ def test_both_ports_are_on_loopback(server):
 @pytest.mark.parametrize(
     ("arguments", "code", "message"),
     [
-        ({"model": "fr-en"}, StatusCode.NOT_FOUND, "'fr-en'; this server has en-de, tiny"),
+        ({"model": "fr-en"}, StatusCode.NOT_FOUND, "'fr-en'; this server has .*en-de, .*tiny"),
         ({"model": "é" * 100_000}, StatusCode.NOT_FOUND, "this server has"),
         ({"beam_size": -1}, StatusCode.INVALID_ARGUMENT, "beam_size must be from 1 to 16"),
         ({"max_tokens": 0}, StatusCode.INVALID_ARGUMENT, "max_tokens must be from 1 to 256"),

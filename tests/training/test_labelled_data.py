@@ -20,7 +20,8 @@ def read(path, kind="text", **columns):
         ("a.csv", 'text,label\n"Good, really",pos\nBad,neg'),
         (
             "a.CSV",
-            "\ufeffMy reviews\r\n\r\nID;Sentiment;Review\r\n1;pos;Good, really\r\n;;\r\n2; neg;Bad\r\n",
+            "\ufeffMy reviews\r\n\r\n"
+            "ID;Sentiment;Review\r\n1;pos;Good, really\r\n;;\r\n2; neg;Bad\r\n",
         ),
         ("a.tsv", "label\tsentence\npos\tGood, really\nneg\tBad\n"),
         ("a.jsonl", "\n".join(json.dumps({"Text": t, "label": c}) for t, c in EXAMPLES)),
