@@ -7,7 +7,6 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from foveate_export.attention.pooling import Reader
-from foveate_export.models.layers import make_embedding
 from foveate_export.models.pooled_encoder import Layout, PooledEncoder, PooledEncoderConfig
 
 
@@ -15,13 +14,16 @@ class TextTransformerConfig(PooledEncoderConfig):
     kind: Literal["text-transformer"] = "text-transformer"
     vocabulary: PositiveInt
     embedding_scale: float = 1.0
+    token_dropout: float = 0.0
 
 
 class TextTransformer(nn.Module):
     def __init__(self, config: TextTransformerConfig) -> None:
         super().__init__()
         self.config = config
-        self.embedding = make_embedding(config.vocabulary, config.stack.width)
+        self.embedding = nn.Embedding(config.vocabulary, config.stack.width)
+        # Near zero, so that a word which training rarely meets says little.
+        nn.init.normal_(self.embedding.weight, std=0.01)
         self.encoder = PooledEncoder(config)
 
     def forward(self, tokens: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
@@ -33,5 +35,8 @@ class TextTransformer(nn.Module):
 
     def classify(self, tokens: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
         embedded = self.embedding(tokens) * self.config.embedding_scale
+        if self.training and self.config.token_dropout:
+            kept = torch.rand(tokens.shape, device=tokens.device) >= self.config.token_dropout
+            embedded = embedded * kept[..., None]
         result: tuple[Tensor, Tensor] = self.encoder(embedded, layout)
         return result

@@ -70,7 +70,7 @@ def _pretrained(settings: Pretrained, labels: tuple[str, ...]) -> Classification
 def _text_network(
     settings: TextTransformerSettings | TextRnnRecipeSettings, vocabulary: int, classes: int
 ) -> TextTransformer | TextRnn:
-    fields = settings.model_dump(exclude={"kind"})
+    fields = settings.model_dump(exclude={"kind", "token_dropout"})
     if isinstance(settings, TextRnnRecipeSettings):
         return TextRnn(TextRnnConfig(**fields, vocabulary=vocabulary, classes=classes))
     stack = StackConfig(**fields)
@@ -79,6 +79,7 @@ def _text_network(
             stack=stack,
             vocabulary=vocabulary,
             classes=classes,
+            token_dropout=settings.token_dropout,
             embedding_scale=stack.width**0.5 if stack.positions == "sinusoidal" else 1.0,
         )
     )

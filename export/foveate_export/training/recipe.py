@@ -62,6 +62,7 @@ class TransformerSettings(StackConfig):
 
 class TextTransformerSettings(StackConfig):
     kind: Literal["transformer"]
+    token_dropout: float = Field(default=0, ge=0, lt=1)  # the share of tokens that training hides
 
 
 class TextRnnRecipeSettings(TextRnnSettings):
