@@ -80,4 +80,5 @@ def encoder_weights(checkpoint: Checkpoint) -> dict[str, Tensor]:
 
 
 def head_names(head: Mapping[str, str], task: NewTask | None) -> Names:
+    """A new output layer starts at zero: a random one would first push the features about."""
     return {"encoder.output": []} if task else {f"encoder.{k}": [v] for k, v in head.items()}

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 # Our module or parameter -> theirs, with {} for a layer's number.
-# Several of theirs are stacked into one of our fused projections. With none, ours stays untrained.
+# Several of theirs are stacked into one of our fused projections. With none, ours starts at zero.
 Names = Mapping[str, Sequence[str]]
 
 
@@ -16,6 +16,7 @@ def load_renamed(model: nn.Module, weights: Mapping[str, Tensor], names: Names) 
     faults: list[str] = []
     for name, parameter in model.named_parameters():
         if not (theirs := _their_names(name, names)):
+            parameter.detach().zero_()
             continue
         if missing := [each for each in theirs if each not in weights]:
             faults += [f"{each} is missing" for each in missing]

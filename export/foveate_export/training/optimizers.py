@@ -49,9 +49,11 @@ def _orthogonalize(matrix: Tensor) -> Tensor:
 
 def build_optimizers(network: nn.Module, settings: TrainingSettings) -> list[Optimizer]:
     """Muon, if chosen, takes the hidden layers' matrices. AdamW takes all else."""
-    hidden, tables, vectors = [], [], []
+    hidden, tables, vectors, quicker = [], [], [], []
     for name, parameter in network.named_parameters():
-        if parameter.dim() < 2:
+        if OUTPUT_LAYER.match(name) and settings.output_rate_factor != 1:
+            quicker.append(parameter)
+        elif parameter.dim() < 2:
             vectors.append(parameter)
         elif "embedding" in name or "table" in name or OUTPUT_LAYER.match(name):
             tables.append(parameter)
@@ -62,6 +64,8 @@ def build_optimizers(network: nn.Module, settings: TrainingSettings) -> list[Opt
         {"params": tables if muon else tables + hidden},
         {"params": vectors, "weight_decay": 0},
     ]
+    if quicker:
+        groups.append({"params": quicker, "factor": settings.output_rate_factor})
     adamw = AdamW(
         groups,
         betas=settings.betas,

@@ -11,6 +11,7 @@ class TrainingSettings(Record):
     epochs: PositiveInt = 10
     optimizer: Literal["adamw", "muon"] = "adamw"
     learning_rate: PositiveFloat = 1e-3
+    output_rate_factor: PositiveFloat = 1  # a new output layer has further to go than the rest
     betas: tuple[float, float] = (0.9, 0.98)
     weight_decay: NonNegativeFloat = 0.01
     schedule: Literal["linear", "cosine", "inverse_sqrt", "constant"] = "linear"

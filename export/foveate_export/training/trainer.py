@@ -117,7 +117,7 @@ class Trainer:
         rate = learning_rate(settings, self.step, self.total_steps)
         for optimizer in self._optimizers:
             for group in optimizer.param_groups:
-                group["lr"] = rate
+                group["lr"] = rate * group.get("factor", 1)
             optimizer.step()
         self._average.update_parameters(self._network)
         self.step += 1
