@@ -20,6 +20,7 @@ from foveate_export.data.labelled import LabelledData
 from foveate_export.exporting.classifier import export_classifier
 from foveate_export.exporting.samples import Sample
 from foveate_export.importers import import_classifier
+from foveate_runtime import Bundle
 from foveate_runtime.engine import usable_cores
 from tests.benchmarks import common, plain_onnx
 
@@ -51,14 +52,14 @@ def served(address, model, inputs):
 
 def compare(title, bundle, graph, prepare, settings, inputs, truths=None):
     """`settings` are the plain loop's: workers and batch size."""
-    with launch_server(bundle) as server, Client(server.address) as client:
+    with launch_server(bundle, "--precision=int8") as server:
         engines = {
             f"ONNX Runtime, {workers} x {CORES // workers} threads, batches of {size}": plain_loop(
                 graph, prepare, workers, size
             )
             for workers, size in settings
         }
-        ours = f"Foveate {client.list_models()[0].precision}, through gRPC"
+        ours = "Foveate, through gRPC"
         engines[ours] = partial(served, server.address, bundle.name)
         seconds, answers = dict.fromkeys(engines, 0), {name: [] for name in engines}
         for engine in engines.values():
@@ -68,8 +69,9 @@ def compare(title, bundle, graph, prepare, settings, inputs, truths=None):
                 started = time.perf_counter()
                 answers[name] += engine([inputs[index] for index in part])
                 seconds[name] += time.perf_counter() - started
-    print(f"\n{len(inputs)} {title}\n\n| Engine | Inputs/s | Foveate's ratio | Accuracy |")
-    print("| --- | --- | --- | --- |")
+    default = Bundle(bundle).manifest.default_precision
+    print(f"\n{len(inputs)} {title}, in int8 (the bundle's default is {default})\n")
+    print("| Engine | Inputs/s | Foveate's ratio | Accuracy |\n| --- | --- | --- | --- |")
     for name, taken in seconds.items():
         correct = f"{np.equal(answers[name], truths).mean():.1%}" if truths else ""
         ratio = taken / seconds[ours]
