@@ -65,7 +65,7 @@ def export_classifier(
 def _probes(model: ClassificationModel) -> dict[str, list[Row]]:
     reader = model.reader
     if isinstance(reader, ImageSpec):
-        first, *others = (read_picture(i, reader).pixels for i in built_in_images().inputs[:5])
+        first, *others = (read_picture(i, reader).pixels for i in built_in_images(count=5).inputs)
         return {"one image": [first], "four images": others}
     text, room = endless_text(reader.tokenizer), reader.room
     cases = {"one token": [1], "the longest window": [room], "uneven texts": [9, 1, 150, 33, 20]}

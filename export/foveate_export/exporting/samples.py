@@ -1,5 +1,6 @@
 """The inputs that export checks a model on: the user's, a run's own, or built-in ones."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib import resources
@@ -17,7 +18,6 @@ from foveate_export.data.pictures import as_png
 from foveate_runtime.classifier import Content
 
 MOST_INPUTS = 200  # of a validation set or a folder
-BUILT_IN_IMAGES = 24
 
 Input = TypeVar("Input", bound=Content, covariant=True)
 
@@ -41,7 +41,7 @@ def read_text_sample(path: Path) -> Sample[str]:
 
 def read_image_sample(folder: Path) -> Sample[bytes]:
     if paths := files_of_kind(folder, "image"):
-        spread = paths[:: -(-len(paths) // MOST_INPUTS)]
+        spread = paths[:: math.ceil(len(paths) / MOST_INPUTS)]
         return Sample(folder.resolve().name, [path.read_bytes() for path in spread])
     raise ValueError(f"the sample {folder} is not a folder of images")
 
@@ -73,11 +73,11 @@ def endless_text(tokenizer: Tokenizer, language: str = "en") -> Iterator[int]:
     return cycle(tokenizer.encode(" ".join(sample.inputs), add_special_tokens=False).ids)
 
 
-def built_in_images(size: int = 256) -> Sample[bytes]:
+def built_in_images(size: int = 256, count: int = 24) -> Sample[bytes]:
     """Overlapping discs of all sizes have the statistics of photographs (Lee et al. 2001)."""
     random = np.random.default_rng(0)
     images = []
-    for _ in range(BUILT_IN_IMAGES):
+    for _ in range(count):
         image, tone = Image.new("RGB", (size, size)), random.uniform(60, 200, 3)
         for radius in np.sort(2 + size * random.random(300) ** 6)[::-1]:
             colour = (tone + random.normal(0, 50) + random.normal(0, 15, 3)).clip(0, 255)
