@@ -44,13 +44,15 @@ def assert_batch_mates_change_nothing(bundle, texts):
 
 
 @pytest.mark.parametrize("kind", ["transformer", "rnn"])
-def test_a_run_exports_and_translates_what_it_never_saw(kind, request, tmp_path):
-    main(["export", str(request.getfixturevalue(f"{kind}_run")), "--out", str(tmp_path)])
+def test_a_run_exports_and_translates_what_it_never_saw(kind, train_arguments, tmp_path):
+    run, bundle = tmp_path / "run", tmp_path / "bundle"
+    main(train_arguments(run, "training.epochs=10", recipe=kind))
+    main(["export", str(run), "--out", str(bundle)])
     sources, references = zip(*toy_pairs(50, seed=1), strict=True)
-    with Translator(tmp_path) as translator:
+    with Translator(bundle) as translator:
         results = translator.translate(sources, TranslateOptions(beam_size=2))
-    assert sum(r.text == text for r, text in zip(results, references, strict=True)) >= 38
-    assert_batch_mates_change_nothing(tmp_path, sources[:20])
+    assert sum(r.text == text for r, text in zip(results, references, strict=True)) >= 45
+    assert_batch_mates_change_nothing(bundle, sources[:20])
 
 
 @pytest.mark.parametrize(
