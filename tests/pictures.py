@@ -29,6 +29,10 @@ def encoded(image, kind="PNG", **settings):
     return file.getvalue()
 
 
+def decoded(generated):
+    return np.array([Image.open(io.BytesIO(each.png)) for each in generated], np.float32)
+
+
 def colour_variants(image):
     files = {kind: encoded(image, kind) for kind in ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF")}
     files |= {

@@ -8,10 +8,12 @@ from google.protobuf.message import Message
 
 from foveate.results import (
     Classification,
+    GeneratedImage,
     Model,
     Piece,
     Translation,
     read_classification,
+    read_images,
     read_model,
     read_piece,
     read_translation,
@@ -42,6 +44,18 @@ class ClassifyOptions(TypedDict, total=False):
     attention: bool | None
 
 
+class GenerateOptions(TypedDict, total=False):
+    model: Required[str]
+    timeout: float | None
+    seed: int | None
+    count: int | None
+    start: int | None
+    label: str | int | None
+    truncation: float | None
+    latents: Iterable[Iterable[float]] | None
+    interpolate: int | None
+
+
 @dataclass(frozen=True)
 class Call(Generic[Result]):
     method: str
@@ -64,11 +78,11 @@ def translate(
 
 def translate_stream(
     text: str, model: str, timeout: float | None = None, **options: Any
-) -> Call[Piece]:
+) -> Call[list[Piece]]:
     request = pb.TranslateStreamRequest(
         model=model, text=text, options=pb.TranslateOptions(**options)
     )
-    return Call("TranslateStream", request, read_piece, timeout)
+    return Call("TranslateStream", request, lambda reply: [read_piece(reply)], timeout)
 
 
 def classify(
@@ -84,6 +98,21 @@ def classify(
     ]
     request = pb.ClassifyRequest(model=model, inputs=inputs, options=pb.ClassifyOptions(**options))
     return Call("Classify", request, read, timeout)
+
+
+def generate(
+    model: str,
+    timeout: float | None = None,
+    label: str | int | None = None,
+    latents: Iterable[Iterable[float]] | None = None,
+    **options: Any,
+) -> Call[list[GeneratedImage]]:
+    request = pb.GenerateRequest(
+        model=model,
+        options=pb.GenerateOptions(label=None if label is None else str(label), **options),
+        latents=None if latents is None else [pb.Latent(values=each) for each in latents],
+    )
+    return Call("Generate", request, read_images, timeout)
 
 
 def list_models(timeout: float | None) -> Call[list[Model]]:

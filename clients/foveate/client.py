@@ -6,9 +6,17 @@ from typing import Any, Self, Unpack, overload
 import grpc
 
 from foveate import calls
-from foveate.calls import Call, ClassifyOptions, Content, Result, TranslateOptions
+from foveate.calls import Call, ClassifyOptions, Content, GenerateOptions, Result, TranslateOptions
 from foveate.errors import as_foveate_error
-from foveate.results import Classification, Model, Piece, Translation
+from foveate.results import (
+    Classification,
+    GeneratedImage,
+    Generation,
+    Model,
+    Piece,
+    Translation,
+    collect_images,
+)
 from foveate_proto.v1.inference_pb2_grpc import InferenceServiceStub
 
 DEFAULT_SERVER = "localhost:50051"
@@ -55,13 +63,7 @@ class Client(_Connection):
         self, text: str, **options: Unpack[TranslateOptions]
     ) -> Generator[Piece, None, None]:
         """Yield the translation as it is decided. Closing the generator cancels the rest."""
-        call = calls.translate_stream(text, **options)
-        replies = self._start(call)
-        try:
-            with as_foveate_error():
-                yield from map(call.read, replies)
-        finally:
-            replies.cancel()
+        return self._stream(calls.translate_stream(text, **options))
 
     @overload
     def classify(self, content: Content, **options: Unpack[ClassifyOptions]) -> Classification: ...
@@ -76,6 +78,15 @@ class Client(_Connection):
     ) -> Classification | list[Classification]:
         """Classify a text (str) or an image file (bytes), or a list of them in order."""
         return self._run(calls.classify(content, **options))
+
+    def generate(self, **options: Unpack[GenerateOptions]) -> Generation:
+        return collect_images(list(self.generate_stream(**options)))
+
+    def generate_stream(
+        self, **options: Unpack[GenerateOptions]
+    ) -> Generator[GeneratedImage, None, None]:
+        """Yield each image as it arrives. Closing the generator cancels the rest."""
+        return self._stream(calls.generate(**options))
 
     def list_models(self, *, timeout: float | None = None) -> list[Model]:
         return self._run(calls.list_models(timeout))
@@ -92,6 +103,15 @@ class Client(_Connection):
     def _run(self, call: Call[Result]) -> Result:
         with as_foveate_error():
             return call.read(self._start(call))
+
+    def _stream(self, call: Call[list[Result]]) -> Generator[Result, None, None]:
+        replies = self._start(call)
+        try:
+            with as_foveate_error():
+                for reply in replies:
+                    yield from call.read(reply)
+        finally:
+            replies.cancel()
 
 
 class AsyncClient(_Connection):
@@ -116,17 +136,10 @@ class AsyncClient(_Connection):
     ) -> Translation | list[Translation]:
         return await self._run(calls.translate(text, **options))
 
-    async def translate_stream(
+    def translate_stream(
         self, text: str, **options: Unpack[TranslateOptions]
     ) -> AsyncGenerator[Piece, None]:
-        call = calls.translate_stream(text, **options)
-        replies = self._start(call)
-        try:
-            with as_foveate_error():
-                async for reply in replies:
-                    yield call.read(reply)
-        finally:
-            replies.cancel()
+        return self._stream(calls.translate_stream(text, **options))
 
     @overload
     async def classify(
@@ -143,6 +156,14 @@ class AsyncClient(_Connection):
     ) -> Classification | list[Classification]:
         return await self._run(calls.classify(content, **options))
 
+    async def generate(self, **options: Unpack[GenerateOptions]) -> Generation:
+        return collect_images([each async for each in self.generate_stream(**options)])
+
+    def generate_stream(
+        self, **options: Unpack[GenerateOptions]
+    ) -> AsyncGenerator[GeneratedImage, None]:
+        return self._stream(calls.generate(**options))
+
     async def list_models(self, *, timeout: float | None = None) -> list[Model]:
         return await self._run(calls.list_models(timeout))
 
@@ -158,3 +179,13 @@ class AsyncClient(_Connection):
     async def _run(self, call: Call[Result]) -> Result:
         with as_foveate_error():
             return call.read(await self._start(call))
+
+    async def _stream(self, call: Call[list[Result]]) -> AsyncGenerator[Result, None]:
+        replies = self._start(call)
+        try:
+            with as_foveate_error():
+                async for reply in replies:
+                    for item in call.read(reply):
+                        yield item
+        finally:
+            replies.cancel()

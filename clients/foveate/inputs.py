@@ -30,6 +30,20 @@ def read_lines(path: Path | None) -> list[str]:
     return text.removesuffix("\n").split("\n") if text else []
 
 
+def read_vectors(path: Path) -> list[list[float]]:
+    """A vector a line. Spaces, commas or semicolons part its numbers; brackets are ignored."""
+    vectors = []
+    for number, line in enumerate(read_lines(path), 1):
+        try:
+            if vector := [float(cell) for cell in re.findall(r'[^\s,;"[\]]+', line)]:
+                vectors.append(vector)
+        except ValueError as error:
+            raise ValueError(f"{path}, line {number} must hold only numbers: {error}") from error
+    if not vectors:
+        raise ValueError(f"{path} holds no numbers")
+    return vectors
+
+
 def expand(argument: str, kind: str) -> Iterator[str | Path]:
     """A text, a file, or a folder's files. `kind` is what the model reads: "text" or "image"."""
     path = Path(argument)

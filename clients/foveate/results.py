@@ -74,6 +74,20 @@ class Classification:
     total_seconds: float
 
 
+@dataclass(frozen=True)
+class GeneratedImage:
+    png: bytes = field(repr=False)
+    label: str  # "" if the model has no classes
+    seed: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Generation:
+    images: list[bytes] = field(repr=False)  # PNG files
+    labels: list[str]
+    seed: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class Model:
     name: str
@@ -88,8 +102,11 @@ class Model:
     max_target_tokens: int
     # Of a classifier.
     input: str  # "text" or "image"
-    labels: tuple[str, ...]
+    labels: tuple[str, ...]  # a generator has them too
     multi_label: bool
+    # Of a generator.
+    image_size: int
+    latent_size: int
 
 
 def read_translation(message: pb.Translation) -> Translation:
@@ -135,6 +152,15 @@ def _read_heat_map(message: pb.HeatMap) -> HeatMap:
     return HeatMap(rows, (box.left, box.top, box.right, box.bottom), message.overlay)
 
 
+def read_images(message: pb.GenerateResponse) -> list[GeneratedImage]:
+    return [GeneratedImage(each.png, each.label, message.seed) for each in message.images]
+
+
+def collect_images(images: list[GeneratedImage]) -> Generation:
+    files, labels = [each.png for each in images], [each.label for each in images]
+    return Generation(images=files, labels=labels, seed=images[0].seed)
+
+
 def read_model(message: pb.Model) -> Model:
     return Model(
         name=message.name,
@@ -147,8 +173,10 @@ def read_model(message: pb.Model) -> Model:
         max_source_tokens=message.translation.max_source_tokens,
         max_target_tokens=message.translation.max_target_tokens,
         input=message.classification.input,
-        labels=tuple(message.classification.labels),
+        labels=(*message.classification.labels, *message.generation.labels),
         multi_label=message.classification.multi_label,
+        image_size=message.generation.image_size,
+        latent_size=message.generation.latent_size,
     )
 
 

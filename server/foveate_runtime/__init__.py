@@ -6,6 +6,8 @@ from foveate_runtime.classifier import Classifier
 from foveate_runtime.decoding.search import FinishReason
 from foveate_runtime.engine import EngineSettings
 from foveate_runtime.errors import BundleError, InvalidInput, Overloaded, RunFailed
+from foveate_runtime.generation import GeneratedImage, GenerateOptions
+from foveate_runtime.generator import Generator
 from foveate_runtime.loading import load_model
 from foveate_runtime.translation import Alternative, Piece, TranslateOptions, Translation
 from foveate_runtime.translator import Translator
@@ -19,6 +21,9 @@ __all__ = [
     "ClassifyOptions",
     "EngineSettings",
     "FinishReason",
+    "GenerateOptions",
+    "GeneratedImage",
+    "Generator",
     "InvalidInput",
     "Overloaded",
     "Piece",

@@ -1,17 +1,18 @@
 """A text or image classification bundle, running in this process."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from os import PathLike
 
 import numpy as np
 
+from foveate_runtime.batching import BatchingEngine, RowsJob
 from foveate_runtime.classification import Classification, ClassifyOptions, Prediction
-from foveate_runtime.classifying.engine import ClassifyingEngine, ClassifyingJob
 from foveate_runtime.classifying.explanation import attended_words, heat_map
-from foveate_runtime.classifying.graph import ClassifierGraph, Reading
+from foveate_runtime.classifying.graph import ClassifierGraph, Reading, Row
 from foveate_runtime.engine import DEFAULT_SETTINGS, EngineSettings
 from foveate_runtime.errors import InvalidInput
-from foveate_runtime.images import read_picture
+from foveate_runtime.images import Box, read_picture
 from foveate_runtime.manifest import ClassificationSpec, ImageSpec, Precision
 from foveate_runtime.model import Model
 from foveate_runtime.text import tokenize
@@ -21,6 +22,13 @@ DEFAULT_OPTIONS = ClassifyOptions()
 MAX_CHARACTERS = 1_000_000
 
 Content = str | bytes  # a text, or an image file
+
+
+@dataclass(eq=False, slots=True)
+class ClassifyingJob(RowsJob[Row, Reading]):
+    content: Content
+    options: ClassifyOptions
+    box: Box | None = None
 
 
 class Classifier(Model[ClassifyingJob, Classification]):
@@ -36,7 +44,7 @@ class Classifier(Model[ClassifyingJob, Classification]):
         given = self.spec.input
         self._reader = given if isinstance(given, ImageSpec) else WindowCodec.of(self.bundle, given)
         graph = ClassifierGraph(self.bundle.sessions(self.precision), self.spec)
-        self.engine = ClassifyingEngine(graph, settings)
+        self.engine = BatchingEngine(graph, settings)
 
     def classify(
         self,
@@ -85,7 +93,7 @@ class Classifier(Model[ClassifyingJob, Classification]):
             if not isinstance(content, bytes):
                 raise InvalidInput("this model classifies images, not texts")
             pixels, box = read_picture(content, self._reader)
-            return ClassifyingJob(content, [pixels], options, box)
+            return ClassifyingJob(content, options, box, rows=[pixels])
         if not isinstance(content, str):
             raise InvalidInput("this model classifies texts, not images")
         if len(content) > MAX_CHARACTERS:
@@ -95,7 +103,7 @@ class Classifier(Model[ClassifyingJob, Classification]):
         [tokens] = tokenize(self._reader.tokenizer, [content])
         if not tokens:
             raise InvalidInput("the text is blank")
-        return ClassifyingJob(content, self._reader.split(tokens), options)
+        return ClassifyingJob(content, options, rows=self._reader.split(tokens))
 
     def _predictions(self, readings: Sequence[Reading], top_k: int) -> tuple[Prediction, ...]:
         logits = np.add.reduce([each.scores for each in readings], dtype=np.float64) / len(readings)

@@ -29,7 +29,7 @@ class EngineSettings:
     max_queue: int = 4096  # inputs waiting for a worker
     max_slots: int = 128  # rows in a translator's batch; a beam of 4 takes 4
     cache_mb: int = 512  # the most that the caches of a translator's worker may hold
-    batch_tokens: int = 384  # in a classifier's batch; an image counts its patches
+    batch_tokens: int = 384  # in a classifier's or generator's batch; an image counts as several
 
     def __post_init__(self) -> None:
         for setting in fields(self):

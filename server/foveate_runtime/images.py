@@ -61,6 +61,12 @@ def read_preview(content: bytes, longest_edge: int) -> Image.Image:
         return _on_screen(image.resize(size, reducing_gap=REDUCING_GAP))
 
 
+def as_png(pixels: Pixels) -> bytes:
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, "PNG")
+    return file.getvalue()
+
+
 def _upright(content: bytes, goal_edge: int) -> Image.Image:
     """In a mode that can be resampled. An animation or a stack gives its first frame."""
     image: Image.Image = Image.open(io.BytesIO(content), formats=FORMATS)

@@ -5,10 +5,17 @@ from os import PathLike
 from foveate_runtime.bundle import Bundle
 from foveate_runtime.classifier import Classifier
 from foveate_runtime.engine import DEFAULT_SETTINGS, EngineSettings
-from foveate_runtime.manifest import Precision, TranslationSpec
+from foveate_runtime.generator import Generator
+from foveate_runtime.manifest import Precision
 from foveate_runtime.translator import Translator
 
-AnyModel = Translator | Classifier
+AnyModel = Translator | Classifier | Generator
+
+KINDS: dict[str, type[AnyModel]] = {
+    "translation": Translator,
+    "classification": Classifier,
+    "generation": Generator,
+}
 
 
 def load_model(
@@ -17,6 +24,4 @@ def load_model(
     precision: Precision | None = None,
     settings: EngineSettings = DEFAULT_SETTINGS,
 ) -> AnyModel:
-    translates = isinstance(Bundle(bundle).manifest.model, TranslationSpec)
-    kind = Translator if translates else Classifier
-    return kind(bundle, precision=precision, settings=settings)
+    return KINDS[Bundle(bundle).manifest.model.task](bundle, precision=precision, settings=settings)

@@ -101,7 +101,15 @@ class ClassificationSpec(Record):
     run_alone: bool = False  # padding would change the rounding
 
 
-ModelSpec = TranslationSpec | ClassificationSpec
+class GenerationSpec(Record):
+    task: Literal["generation"] = "generation"
+    image_size: PositiveInt
+    latent_size: PositiveInt
+    labels: tuple[str, ...]  # none if it is unconditional
+    tokens: PositiveInt  # what an image counts for in a batch
+
+
+ModelSpec = TranslationSpec | ClassificationSpec | GenerationSpec
 
 
 class Gate(Record):

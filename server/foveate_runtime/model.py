@@ -2,7 +2,8 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator, Reversible
 from contextlib import contextmanager
 from os import PathLike
 from typing import Generic, Self
@@ -38,8 +39,21 @@ class Model(ABC, Generic[AnyJob, Result]):
         try:
             yield jobs
         finally:
-            for job in reversed(jobs):  # last first, or freed slots would admit the next ones
-                job.done.cancel()
+            _cancel(jobs)
+
+    def paced(self, jobs: Iterable[AnyJob], window: int) -> Generator[AnyJob, None, None]:
+        """Yield the jobs in order, with `window` of them submitted. Closing cancels those."""
+        submitted: deque[AnyJob] = deque()
+        try:
+            for job in jobs:
+                submitted.append(job)
+                self.engine.submit([job])
+                if len(submitted) == window:
+                    yield submitted[0]
+                    submitted.popleft()
+            yield from submitted
+        finally:
+            _cancel(submitted)
 
     def close(self) -> None:
         """Stop the workers. Unfinished requests fail."""
@@ -57,3 +71,8 @@ class Model(ABC, Generic[AnyJob, Result]):
             for job in jobs:
                 job.done.result(None if deadline is None else deadline - time.monotonic())
             return [self.read(job) for job in jobs]
+
+
+def _cancel(jobs: Reversible[AnyJob]) -> None:
+    for job in reversed(jobs):  # last first, or freed slots would admit the next ones
+        job.done.cancel()

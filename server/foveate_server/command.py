@@ -9,7 +9,7 @@ ENGINE_FLAGS = {
     "workers": "threads for each model (default: one a core)",
     "max_slots": "rows in a translator's batch (default: 128, or as many as the cache holds)",
     "cache_mb": "the most that the caches of a translator's worker may hold (default: 512)",
-    "batch_tokens": "tokens in a classifier's batch (default: 384)",
+    "batch_tokens": "tokens in a classifier's or generator's batch (default: 384)",
     "max_queue": "inputs that may wait for each model before calls are refused (default: 4096)",
 }
 

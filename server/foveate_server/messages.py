@@ -10,7 +10,7 @@ from foveate_runtime import Classification, FinishReason, Translation
 from foveate_runtime.classification import HeatMap
 from foveate_runtime.classifier import Content
 from foveate_runtime.loading import AnyModel
-from foveate_runtime.manifest import ClassificationSpec, TranslationSpec
+from foveate_runtime.manifest import ClassificationSpec, GenerationSpec, TranslationSpec
 
 FINISH_REASONS = {
     FinishReason.END: pb.FINISH_REASON_END,
@@ -84,4 +84,8 @@ def model_message(name: str, model: AnyModel) -> pb.Model:
             message.classification.input = spec.input.kind
             message.classification.labels.extend(spec.labels)
             message.classification.multi_label = spec.multi_label
+        case GenerationSpec() as spec:
+            message.generation.image_size = spec.image_size
+            message.generation.latent_size = spec.latent_size
+            message.generation.labels.extend(spec.labels)
     return message

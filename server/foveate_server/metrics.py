@@ -6,6 +6,7 @@ import grpc
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from foveate_runtime import Classification, Translation, Translator
+from foveate_runtime.generator import GeneratingJob
 from foveate_runtime.loading import AnyModel
 
 SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
@@ -32,6 +33,7 @@ class Metrics:
         self._tokens = counter("tokens", "Tokens read and written.", ["model", "side"])
         self._translations = counter("translations", "Texts done.", ["model", "finish_reason"])
         self._classifications = counter("classifications", "Texts and images done.", ["model"])
+        self._images = counter("generated_images", "Images made.", ["model"])
         self._slots = gauge("slots", "Rows that can decode at once.", ["model"])
         self._slots_in_use = gauge("slots_in_use", "Rows held by running texts.", ["model"])
         self._waiting = gauge("queue_length", "Inputs waiting to start.", ["model"])
@@ -63,3 +65,7 @@ class Metrics:
         self._classifications.labels(model).inc()
         self._queue_wait.labels(model).observe(result.queue_seconds)
         self._tokens.labels(model, "source").inc(result.tokens)
+
+    def record_generation(self, model: str, job: GeneratingJob) -> None:
+        self._images.labels(model).inc(sum(map(len, job.rows)))
+        self._queue_wait.labels(model).observe(job.started_at - job.submitted_at)

@@ -5,17 +5,27 @@ gRPC cancels a handler whose call is cancelled or expires, and that cancels the 
 
 import asyncio
 import threading
-from collections.abc import Iterable
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Callable, Iterable
+from contextlib import AbstractAsyncContextManager, closing
 from functools import partial
 from itertools import takewhile
 from typing import Any, TypeVar
 
+from google.protobuf.message import Message
+
 from foveate_proto.v1 import inference_pb2 as pb
 from foveate_proto.v1.inference_pb2_grpc import InferenceServiceServicer
-from foveate_runtime import Classifier, ClassifyOptions, TranslateOptions, Translator
+from foveate_runtime import (
+    Classifier,
+    ClassifyOptions,
+    GenerateOptions,
+    Generator,
+    TranslateOptions,
+    Translator,
+)
 from foveate_runtime.decoding.job import DecodingJob
 from foveate_runtime.engine import Job
+from foveate_runtime.generator import GeneratingJob
 from foveate_server.calls import Context, reported
 from foveate_server.messages import (
     classification_message,
@@ -45,8 +55,7 @@ class InferenceService(InferenceServiceServicer):
             model = self._models.get(request.model, Translator)
             options = TranslateOptions(**given(request.options))
             prepare = partial(model.prepare, request.texts, options)
-            small = request.ByteSize() < INLINE_REQUEST_BYTES
-            with model.running(prepare() if small else await asyncio.to_thread(prepare)) as jobs:
+            with model.running(await _prepared(request, prepare)) as jobs:
                 translations = [await self._result(request.model, model, job) for job in jobs]
             return pb.TranslateResponse(translations=translations)
 
@@ -89,6 +98,25 @@ class InferenceService(InferenceServiceServicer):
                 self._metrics.record_classification(request.model, result)
             return pb.ClassifyResponse(classifications=map(classification_message, results))
 
+    async def Generate(  # type: ignore[override]
+        self, request: pb.GenerateRequest, context: Context
+    ) -> None:
+        async with self._reported(context, "Generate", request.model):
+            model = self._models.get(request.model, Generator)
+
+            def prepare() -> tuple[int, Iterable[GeneratingJob]]:
+                latents = [each.values for each in request.latents]
+                options = GenerateOptions(**given(request.options), latents=latents)
+                return options.seed, model.prepare(options)
+
+            seed, prepared = await _prepared(request, prepare)
+            with closing(model.paced(prepared, model.window)) as jobs:
+                for job in jobs:
+                    await _finished(job)
+                    images = [pb.GeneratedImage(**vars(each)) for each in model.read(job)]
+                    self._metrics.record_generation(request.model, job)
+                    await context.write(pb.GenerateResponse(images=images, seed=seed))
+
     async def ListModels(
         self, request: pb.ListModelsRequest, context: Context
     ) -> pb.ListModelsResponse:
@@ -112,6 +140,11 @@ class InferenceService(InferenceServiceServicer):
 async def _finished(job: Job[Any]) -> None:
     if not job.done.done():
         await asyncio.wrap_future(job.done)
+
+
+async def _prepared(request: Message, prepare: Callable[[], Item]) -> Item:
+    small = request.ByteSize() < INLINE_REQUEST_BYTES
+    return prepare() if small else await asyncio.to_thread(prepare)
 
 
 async def _in_thread(items: Iterable[Item]) -> list[Item]:

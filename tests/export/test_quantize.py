@@ -58,3 +58,17 @@ def test_each_row_is_rounded_on_its_own_scale(tmp_path):
     for row, result in zip(rows, together, strict=True):
         assert torch.equal(run(row[None])[0], result)
         assert (result - network(row)).norm() < 0.03 * result.norm()
+
+
+@pytest.mark.parametrize(("side", "padding"), [(3, 1), (2, 1), (1, 0)])
+@pytest.mark.parametrize("activation", [nn.ReLU(), nn.Identity()], ids=["unsigned", "signed"])
+def test_a_convolution_follows_pytorch_for_each_image_alone(tmp_path, side, padding, activation):
+    torch.manual_seed(0)
+    layer = nn.Sequential(activation, nn.Conv2d(16, 24, side, padding=padding))
+    images = torch.randn(4, 16, 5, 7) * torch.tensor([1, 1000, 0.01, 0])[:, None, None, None]
+    run = as_onnx(layer, layer.forward, {"x": (images, {0: Dim("rows")})}, tmp_path, quantize)
+    assert b"MatMulIntegerToFloat" in (tmp_path / "onnx/graph.onnx").read_bytes()
+    together, expected = run(images), layer(images).detach()
+    for image, actual, wanted in zip(images, together, expected, strict=True):
+        assert (actual - wanted).norm() <= 0.02 * wanted.norm()
+        assert torch.equal(run(image[None])[0], actual)

@@ -10,6 +10,12 @@ from foveate.calls import Result
 from foveate.client import DEFAULT_SERVER, DEFAULT_TIMEOUT_SECONDS
 
 
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
 def add_connection_flags(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--server", default=DEFAULT_SERVER, metavar="HOST:PORT", help="default: %(default)s"

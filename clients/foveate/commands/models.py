@@ -16,4 +16,8 @@ def run(args: Namespace) -> None:
             task = f"{model.source_language} to {model.target_language}"
             if model.task == "classification":
                 task = f"{model.input} to one of {len(model.labels)} labels"
+            elif model.task == "generation":
+                task = (
+                    f"images of {model.image_size} pixels, in {len(model.labels) or 'no'} classes"
+                )
             print(f"{model.name}: {task}, {model.precision} on {model.device}, from {model.origin}")

@@ -28,8 +28,10 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from foveate_export.importers import task_of
 
-    translates = task_of(args.checkpoint) == "translation"
-    manifest = _export_translator(args) if translates else _export_classifier(args)
+    task = task_of(args.checkpoint)
+    if task != "translation" and (args.source or args.target or args.prompt):
+        raise ValueError(f"{args.checkpoint} is a {task} model, and takes no languages or prompt")
+    manifest = EXPORTS[task](args)
     for precision, variant in manifest.variants.items():
         print(f"{precision}: relative error against PyTorch {variant.parity_error:.2g}")
         if gate := variant.gate:
@@ -59,8 +61,6 @@ def _export_classifier(args: Namespace) -> "Manifest":
     from foveate_export.exporting.classifier import export_classifier
     from foveate_export.importers import import_classifier
 
-    if args.source or args.target or args.prompt:
-        raise ValueError(f"{args.checkpoint} is a classifier, and takes no languages or prompt")
     model = import_classifier(args.checkpoint)
     if args.sample is None:
         sample = samples.validation_examples(Path(args.checkpoint), model.kind)
@@ -69,3 +69,19 @@ def _export_classifier(args: Namespace) -> "Manifest":
     else:
         sample = samples.read_text_sample(args.sample)
     return export_classifier(model, args.out, sample=sample, int8=not args.no_int8)
+
+
+def _export_generator(args: Namespace) -> "Manifest":
+    from foveate_export.exporting.generator import export_generator
+    from foveate_export.importers import import_generator
+
+    if args.sample:
+        raise ValueError(f"{args.checkpoint} is a generator, and draws its own sample")
+    return export_generator(import_generator(args.checkpoint), args.out, int8=not args.no_int8)
+
+
+EXPORTS = {
+    "translation": _export_translator,
+    "classification": _export_classifier,
+    "generation": _export_generator,
+}

@@ -1,4 +1,4 @@
-"""Draw a translator's attention, and diagnose faults in its training."""
+"""Draw a translator's or a generator's attention, and diagnose faults in a translator."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -11,24 +11,55 @@ EXTRAS = "cpu,train"
 def configure(parser: ArgumentParser) -> None:
     add_checkpoint_arguments(parser)
     parser.add_argument(
+        "--out", type=Path, default=Path("attention.png"), help="default: %(default)s"
+    )
+    group = parser.add_argument_group("translators")
+    group.add_argument(
         "--data",
         type=Path,
         metavar="PATH",
         help="pairs to measure (default: a run's validation set)",
     )
-    parser.add_argument("--text", help="the sentence to draw (default: one from the data)")
-    parser.add_argument(
+    group.add_argument("--text", help="the sentence to draw (default: one from the data)")
+    group.add_argument(
         "--attention",
         choices=["cross", "encoder", "decoder"],
         default="cross",
         help="default: cross",
     )
-    parser.add_argument(
-        "--out", type=Path, default=Path("attention.png"), help="default: %(default)s"
-    )
+    group = parser.add_argument_group("generators")
+    group.add_argument("--seed", type=int, default=0, help="default: 0")
+    group.add_argument("--image", type=int, default=0, metavar="I", help="of the seed (default: 0)")
+    group.add_argument("--class", "--label", dest="label", metavar="NAME", help="or its number")
+    group.add_argument("--pixel", type=point, metavar="X,Y", help="default: the centre")
+
+
+def point(text: str) -> tuple[int, int]:
+    across, down = map(int, text.split(","))
+    return across, down
 
 
 def run(args: Namespace) -> None:
+    from foveate_export.importers import task_of
+
+    if task_of(args.checkpoint) == "generation":
+        _inspect_generator(args)
+    else:
+        _inspect_translator(args)
+
+
+def _inspect_generator(args: Namespace) -> None:
+    from foveate_export.importers import import_generator
+    from foveate_export.inspection.spatial_maps import draw_pixel_attention, pixel_attention
+    from foveate_runtime import GenerateOptions
+
+    options = GenerateOptions(seed=args.seed, start=args.image, label=args.label)
+    attention = pixel_attention(import_generator(args.checkpoint), options, args.pixel)
+    draw_pixel_attention(attention, args.out)
+    print(f"Drew where pixel {attention.pixel} attends in {args.out}")
+
+
+def _inspect_translator(args: Namespace) -> None:
     from foveate_export.data.batches import Examples
     from foveate_export.data.corpus import find_test_set
     from foveate_export.importers import import_translator

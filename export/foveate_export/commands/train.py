@@ -52,4 +52,4 @@ def run(args: Namespace) -> None:
     if team.leads:
         if trainer.step < trainer.total_steps:
             print(f"Stopped at step {trainer.step} of {trainer.total_steps}; --resume continues.")
-        print(f"{args.out} holds the best weights. Next: foveate export {args.out} --out BUNDLE")
+        print(f"{args.out} holds the model. Next: foveate export {args.out} --out BUNDLE")

@@ -50,6 +50,7 @@ class LabelledData:
     kind: Kind
     input_column: str | None = None  # None: one of the usual names
     label_column: str | None = None
+    with_labels: bool = True  # False: images need none, and each gets ""
 
     def test_set(self) -> DataSet[Example]:
         return sets.choose_test_set(self.path, self._sets())
@@ -68,7 +69,7 @@ class LabelledData:
         folders = _folders(self.path)
         if parts := [each for each in folders if SET_FOLDER.fullmatch(each.name.lower())]:
             return [DataSet(each.name.lower(), (each,), self._read_classes) for each in parts]
-        if folders:
+        if folders or (self.path.is_dir() and not self.with_labels):
             return [DataSet(self.path.resolve().name.lower(), (self.path,), self._read_classes)]
         raise ValueError(
             f"{self.path} is not, and does not hold, a table ({', '.join(READERS)}) "
@@ -76,6 +77,8 @@ class LabelledData:
         )
 
     def _read_classes(self, folder: Path) -> list[Example]:
+        if not self.with_labels:
+            return [Example(path, "", str(path)) for path in files_of_kind(folder, self.kind)]
         examples = [
             Example(read_text(path) if self.kind == "text" else path, each.name, str(path))
             for each in _folders(folder)
@@ -90,8 +93,15 @@ class LabelledData:
             list(product(inputs, labels)),
             f"{inputs[0]} and {labels[0]}; other names go in input_column and label_column",
         )
-        rows = [row for row in read_table(path, columns) if not _is_blank(row.first)]
-        return [Example(self._input(row, path.parent), _label(row), row.where) for row in rows]
+        if not self.with_labels:
+            columns = Columns([(name, name) for name in inputs], f"{inputs[0]}, or input_column")
+        return [
+            Example(
+                self._input(row, path.parent), _label(row) if self.with_labels else "", row.where
+            )
+            for row in read_table(path, columns)
+            if not _is_blank(row.first)
+        ]
 
     def _input(self, row: Row, folder: Path) -> str | bytes | Path:
         if self.kind == "text":
@@ -105,6 +115,10 @@ class LabelledData:
         if not path.is_file():
             raise ValueError(f"{row.where}: there is no image {path}")
         return path
+
+
+def at_most(examples: list[Example], count: int | None) -> list[Example]:
+    return sets.hold_out(examples, Example.as_bytes, count)[1] if count else examples
 
 
 def save_examples(examples: Iterable[Example], kind: Kind, path: Path) -> None:

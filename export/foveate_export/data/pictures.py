@@ -1,13 +1,11 @@
-"""Images as a classifier is trained on them: read as serving reads them, then varied."""
+"""Images as a network is trained on them: read as serving reads them, then varied."""
 
-import io
 import math
 import tempfile
 from collections.abc import Sequence
 
 import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor, nn
 from tqdm import tqdm
 
@@ -15,7 +13,7 @@ from foveate_export.data.bucketing import Indices
 from foveate_export.data.labelled import Example
 from foveate_export.training.settings import ImageTraining
 from foveate_runtime.errors import InvalidInput
-from foveate_runtime.images import Pixels, read_picture
+from foveate_runtime.images import Pixels, as_png, read_picture
 from foveate_runtime.manifest import ImageSpec
 
 
@@ -36,10 +34,18 @@ class Pictures:
         order = np.random.default_rng(seed).permutation(len(self._pixels))
         return np.array_split(order, math.ceil(len(order) / self._settings.batch_size))
 
+    def pixels(self, indices: Indices, device: torch.device) -> Tensor:
+        return torch.from_numpy(self._pixels[indices]).to(device)
+
     def scores(self, network: nn.Module, indices: Indices, device: torch.device) -> Tensor:
-        pixels = torch.from_numpy(self._pixels[indices]).to(device)
+        pixels = self.pixels(indices, device)
         scores: Tensor = network(augment(pixels, self._settings) if network.training else pixels)[0]
         return scores
+
+
+def square(size: int) -> ImageSpec:
+    """A generator learns the middle of each image: squeezing would teach it distorted shapes."""
+    return ImageSpec(size=size, shortest_edge=size, tokens=1)
 
 
 def read_pixels(example: Example, spec: ImageSpec) -> Pixels:
@@ -51,12 +57,6 @@ def read_pixels(example: Example, spec: ImageSpec) -> Pixels:
 
 def shrink(example: Example, spec: ImageSpec) -> Example:
     return example._replace(stored=as_png(read_pixels(example, spec)))
-
-
-def as_png(pixels: Pixels) -> bytes:
-    file = io.BytesIO()
-    Image.fromarray(pixels).save(file, "PNG")
-    return file.getvalue()
 
 
 def augment(pixels: Tensor, settings: ImageTraining) -> Tensor:

@@ -14,8 +14,8 @@ from tokenizers import Tokenizer
 
 from foveate_export.data.labelled import Kind, LabelledData, files_of_kind
 from foveate_export.data.lines import read_lines
-from foveate_export.data.pictures import as_png
 from foveate_runtime.classifier import Content
+from foveate_runtime.images import as_png
 
 MOST_INPUTS = 200  # of a validation set or a folder
 

@@ -9,12 +9,13 @@ from foveate_export.importers.marian import import_marian
 from foveate_export.importers.t5 import import_t5
 from foveate_export.importers.vit import import_vit
 from foveate_export.models.classification_model import ClassificationModel
+from foveate_export.models.generation_model import GenerationModel
 from foveate_export.models.storage import DESCRIPTION_FILE, load_description
 from foveate_export.models.translation_model import TranslationModel
 
 TRANSLATORS = {"marian": import_marian, "t5": import_t5}
 CLASSIFIERS = dict.fromkeys(FAMILIES, import_bert) | dict.fromkeys(("dinov2", "vit"), import_vit)
-SHIPPED = {"foveate:cifar10": Path(__file__).parents[1] / "shipped" / "cifar10"}
+SHIPPED = {f"foveate:{run.name}": run for run in (Path(__file__).parents[1] / "shipped").iterdir()}
 
 
 def task_of(checkpoint: str) -> str:
@@ -51,6 +52,11 @@ def import_classifier(checkpoint: str, task: NewTask | None = None) -> Classific
         return model.relabelled(task.labels) if task else model
     found = Checkpoint(checkpoint)
     return CLASSIFIERS[found.config["model_type"]](found, task)
+
+
+def import_generator(checkpoint: str) -> GenerationModel:
+    _require_task(checkpoint, "generation")
+    return GenerationModel.load(SHIPPED.get(checkpoint, Path(checkpoint)))
 
 
 def _find_run(checkpoint: str) -> Path | None:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from foveate_export.attention.additive import AdditiveAttention
 from foveate_export.attention.multi_head import CrossAttention, SelfAttention
 
-Place = Literal["cross", "encoder", "decoder"]
+Place = Literal["cross", "encoder", "decoder", "layers"]  # a generator has only "layers"
 
 
 @contextmanager

@@ -17,8 +17,12 @@ AnyNetwork = TypeVar("AnyNetwork", bound=nn.Module)
 
 
 def save_network(network: nn.Module, description: Record, folder: Path) -> None:
-    (folder / DESCRIPTION_FILE).write_text(description.model_dump_json(indent=2) + "\n", "utf-8")
+    save_description(description, folder)
     save_model(network, str(folder / WEIGHTS_FILE))
+
+
+def save_description(description: Record, folder: Path) -> None:
+    (folder / DESCRIPTION_FILE).write_text(description.model_dump_json(indent=2) + "\n", "utf-8")
 
 
 def load_description(folder: Path) -> dict[str, Any]:

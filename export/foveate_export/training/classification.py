@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -13,17 +13,16 @@ from torch.nn import functional
 
 from foveate_export.data.bucketing import Indices
 from foveate_export.data.documents import Documents
-from foveate_export.data.labelled import Example, Kind, LabelledData, save_examples
+from foveate_export.data.labelled import Example, Kind, LabelledData, at_most, save_examples
 from foveate_export.data.labels import collect_labels, match_labels
 from foveate_export.data.pictures import Pictures, shrink
-from foveate_export.data.sets import hold_out
 from foveate_export.models.classification_model import ClassificationModel
 from foveate_export.training.new_classifier import new_classifier
 from foveate_export.training.recipe import ImageRecipe, TextRecipe
 from foveate_export.training.run import Run
 from foveate_export.training.settings import TrainingSettings
 from foveate_export.training.team import Team
-from foveate_export.training.trainer import Task, Validation
+from foveate_export.training.trainer import Trainer, Validation
 from foveate_runtime.manifest import ImageSpec
 from foveate_runtime.windows import WindowCodec
 
@@ -56,34 +55,33 @@ class ClassificationTask:
     def batches(self, epoch: int) -> list[Indices]:
         return self.train.inputs.batches((self.settings.seed, epoch))
 
-    def loss(self, network: nn.Module, examples: Indices) -> tuple[Tensor, int]:
+    def losses(self, network: nn.Module, examples: Indices) -> Iterator[tuple[Tensor, int]]:
         loss = functional.cross_entropy(
             self.train.inputs.scores(network, examples, self.device),
             self.train.classes[examples].to(self.device),
             reduction="sum",
             label_smoothing=self.settings.label_smoothing,
         )
-        return loss, len(examples)
+        yield loss, len(examples)
 
     @torch.no_grad()
-    def validate(self, network: nn.Module) -> Validation:
+    def validate(self, network: nn.Module, step: int) -> Validation:
         inputs = self.valid.inputs
         batches = inputs.batches((0,))
         scores = torch.cat([inputs.scores(network, batch, self.device) for batch in batches]).cpu()
         classes = torch.cat([self.valid.classes[batch] for batch in batches])
         accuracy = (scores.argmax(1) == classes).double().mean()
-        return Validation(float(functional.cross_entropy(scores, classes)), float(accuracy), [])
+        loss = functional.cross_entropy(scores, classes)
+        return Validation({"loss": float(loss), "accuracy": float(accuracy)}, [])
 
 
 def prepare_classification(
     recipe: TextRecipe | ImageRecipe, data: Path, run: Run, team: Team
-) -> tuple[nn.Module, Task]:
+) -> Trainer:
     kind: Kind = "text" if isinstance(recipe, TextRecipe) else "image"
     given = recipe.data
     corpus = LabelledData(data, kind, given.input_column, given.label_column).corpus(given.held_out)
-    train = corpus.train
-    if given.max_examples:
-        _, train = hold_out(train, Example.as_bytes, given.max_examples)
+    train = at_most(corpus.train, given.max_examples)
 
     def fill(folder: Path) -> None:
         labels = collect_labels(
@@ -110,4 +108,5 @@ def prepare_classification(
             ", ".join(f"{count} {label}" for label, count in counts),
         )
     training, validation = (LabelledInputs(each, model, recipe) for each in (train, corpus.valid))
-    return model.network, ClassificationTask(training, validation, recipe.training, team.device)
+    task = ClassificationTask(training, validation, recipe.training, team.device)
+    return Trainer(model.network, task, recipe.training, run, team)

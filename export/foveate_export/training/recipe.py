@@ -7,9 +7,10 @@ from pydantic import Field, PositiveInt
 from foveate_export.data.vocabulary import SMALLEST_SIZE
 from foveate_export.models.cnn import CnnSettings
 from foveate_export.models.rnn import RnnSettings
+from foveate_export.models.sagan import SaganSettings
 from foveate_export.models.stack_config import StackConfig
 from foveate_export.models.text_rnn import TextRnnSettings
-from foveate_export.training.settings import ImageTraining, TokenTraining
+from foveate_export.training.settings import GanTraining, ImageTraining, TokenTraining
 from foveate_runtime.manifest import Record
 
 LANGUAGE = r"^[\w-]+$"  # it ends file names
@@ -81,6 +82,11 @@ class CnnRecipeSettings(CnnSettings):
     kind: Literal["cnn"]
 
 
+class SaganRecipeSettings(SaganSettings):
+    kind: Literal["sagan"]
+    conditional: bool = False  # learn the data's classes, and draw the one that is asked for
+
+
 class TranslationRecipe(Record):
     task: Literal["translation"] = "translation"
     data: ParallelData
@@ -106,4 +112,11 @@ class ImageRecipe(Record):
     training: ImageTraining = ImageTraining()
 
 
-Recipe = TranslationRecipe | TextRecipe | ImageRecipe
+class GenerationRecipe(Record):
+    task: Literal["image-generation"] = "image-generation"
+    data: ClassData = ClassData()
+    model: SaganRecipeSettings
+    training: GanTraining = GanTraining()
+
+
+Recipe = TranslationRecipe | TextRecipe | ImageRecipe | GenerationRecipe

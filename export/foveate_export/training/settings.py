@@ -37,3 +37,19 @@ class ImageTraining(TrainingSettings):
     # Each is a fraction of the image's side.
     shift: float = Field(default=0.1, ge=0, lt=1)
     erase: float = Field(default=0, ge=0, lt=1)
+
+
+class GanTraining(ImageTraining):
+    """`learning_rate` is the generator's."""
+
+    learning_rate: PositiveFloat = 2e-4
+    discriminator_rate: PositiveFloat = 2e-4
+    class_weight: NonNegativeFloat = 1  # of the loss on classes, beside the hinge loss
+    betas: tuple[float, float] = (0.5, 0.999)
+    weight_decay: NonNegativeFloat = 0
+    warmup_steps: NonNegativeInt = 0
+    clip_norm: PositiveFloat = 1000
+    label_smoothing: Literal[0] = 0
+    average_decay: float = Field(default=0.999, ge=0, lt=1)
+    batch_size: PositiveInt = 64
+    shift: float = Field(default=0, ge=0, lt=1)  # a generator would draw the reflected edges

@@ -5,7 +5,8 @@ import math
 from pathlib import Path
 
 from foveate_export.training.classification import prepare_classification
-from foveate_export.training.recipe import Recipe, TranslationRecipe
+from foveate_export.training.generation import prepare_generation
+from foveate_export.training.recipe import GenerationRecipe, Recipe, TranslationRecipe
 from foveate_export.training.run import Run
 from foveate_export.training.team import Team
 from foveate_export.training.trainer import Trainer
@@ -27,12 +28,13 @@ def train(
     if team.leads:
         run.require_usable(resume)
     if isinstance(recipe, TranslationRecipe):
-        network, task = prepare_translation(recipe, data, run, team)
+        trainer = prepare_translation(recipe, data, run, team)
+    elif isinstance(recipe, GenerationRecipe):
+        trainer = prepare_generation(recipe, data, run, team)
     else:
-        network, task = prepare_classification(recipe, data, run, team)
+        trainer = prepare_classification(recipe, data, run, team)
     if team.leads:
-        size = sum(parameter.numel() for parameter in network.parameters())
+        size = sum(parameter.numel() for parameter in trainer.network.parameters())
         logger.info("%.1fM parameters on %s", size / 1e6, team.device)
-    trainer = Trainer(network, task, recipe.training, run, team)
     trainer.train(deadline)
     return trainer

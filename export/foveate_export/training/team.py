@@ -24,6 +24,11 @@ class Team:
         if self.size > 1:
             distributed.barrier()
 
+    def any(self, condition: bool) -> bool:
+        votes = torch.tensor(float(condition), device=self.device)
+        self.add_up([votes])
+        return bool(votes)
+
     def add_up(self, tensors: Sequence[Tensor]) -> None:
         """Replace each tensor by its sum over the team, in one exchange."""
         if self.size > 1:

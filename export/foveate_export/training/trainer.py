@@ -1,10 +1,10 @@
-"""The training loop. It knows a task only by its batches, its loss and its validation."""
+"""The training loop. It knows a task only by its batches, its losses and its validation."""
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, nullcontext
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Protocol
 
 import numpy as np
@@ -17,7 +17,7 @@ from tqdm import tqdm
 from foveate_export.data.bucketing import Indices
 from foveate_export.inspection.diagnoses import Diagnosis
 from foveate_export.training.curves import History, draw_curves
-from foveate_export.training.optimizers import build_optimizers, learning_rate
+from foveate_export.training.players import Player
 from foveate_export.training.run import Run
 from foveate_export.training.settings import TrainingSettings
 from foveate_export.training.team import Team
@@ -27,8 +27,7 @@ LOG_STEPS = 10
 
 @dataclass(frozen=True)
 class Validation:
-    loss: float
-    accuracy: float  # decides which weights are kept
+    measures: dict[str, float]  # the weights with the best "accuracy" are kept, or else the latest
     diagnoses: list[Diagnosis]
 
 
@@ -36,22 +35,31 @@ class Task(Protocol):
     def batches(self, epoch: int) -> list[Indices]:
         """The same for the same epoch, and equally many in every epoch."""
 
-    def loss(self, network: nn.Module, examples: Indices) -> tuple[Tensor, int]:
-        """The summed loss, and the number of predictions that it is summed over."""
+    def losses(self, network: nn.Module, examples: Indices) -> Iterator[tuple[Tensor, int]]:
+        """Summed losses, each with the number of predictions that it is summed over.
 
-    def validate(self, network: nn.Module) -> Validation: ...
+        One for each opponent, then the network's. Each player moves before the next is asked for.
+        """
+
+    def validate(self, network: nn.Module, step: int) -> Validation: ...
 
 
 class Trainer:
     """A step depends only on the weights, the optimisers and its number, so resuming is exact."""
 
     def __init__(
-        self, network: nn.Module, task: Task, settings: TrainingSettings, run: Run, team: Team
+        self,
+        network: nn.Module,
+        task: Task,
+        settings: TrainingSettings,
+        run: Run,
+        team: Team,
+        opponents: Sequence[Player] = (),
     ) -> None:
-        self._network = network.to(team.device).train()
+        self.network = network
+        self._learner, self._opponents = Player(network, settings, team), opponents
         self._task, self._settings, self._run, self._team = task, settings, run, team
         self._average = AveragedModel(network, avg_fn=self._blend).eval()
-        self._optimizers = build_optimizers(network, settings)
         self._steps_per_epoch = len(task.batches(0))
         self.total_steps = self._steps_per_epoch * settings.epochs
         self.step = 0
@@ -71,8 +79,8 @@ class Trainer:
         )
         with bar, closing(self._logs) if self._logs else nullcontext():
             for examples in self._remaining_batches():
-                loss, late = self._take_step(examples, late=time.monotonic() > deadline)
-                bar.set_postfix(loss=f"{loss:.3f}", refresh=False)
+                late = self._team.any(time.monotonic() > deadline)
+                bar.set_postfix(loss=f"{self._take_step(examples):.3f}", refresh=False)
                 bar.update()
                 due = not (
                     self.step % self._steps_per_epoch and self.step % settings.validation_steps
@@ -89,41 +97,27 @@ class Trainer:
         for epoch in range(first_epoch, self._settings.epochs):
             yield from self._task.batches(epoch)[done if epoch == first_epoch else 0 :]
 
-    def _take_step(self, examples: Indices, late: bool) -> tuple[float, bool]:
-        """Returns the mean loss, and whether any process of the team is out of time."""
-        settings, team = self._settings, self._team
-        seeds = np.random.SeedSequence([settings.seed, self.step, team.rank])
+    def _take_step(self, examples: Indices) -> float:
+        """Returns the network's mean loss."""
+        team, network = self._team, self.network
+        seeds = np.random.SeedSequence([self._settings.seed, self.step, team.rank])
         torch.manual_seed(int(seeds.generate_state(1)[0]))
-        self._network.zero_grad()
-        totals = torch.tensor([0.0, 0.0, late], device=team.device)
-        if len(share := examples[team.rank :: team.size]):
+        share = examples[team.rank :: team.size]
+        losses = self._task.losses(network, share)
+        for player in (*self._opponents, self._learner):
             with torch.autocast(team.device.type, torch.bfloat16, self._uses_bfloat16()):
-                loss, count = self._task.loss(self._network, share)
-            torch.autograd.backward(loss)
-            totals[0], totals[1] = loss.detach(), count
-        parameters = list(self._network.parameters())
-        gradients = [_gradient(parameter) for parameter in parameters]
-        team.add_up([totals, *gradients])
-        total_loss, predictions, anyone_late = totals.tolist()
-        for gradient in gradients:
-            gradient /= predictions
-
-        norm = float(nn.utils.clip_grad_norm_(parameters, settings.clip_norm))
-        if not math.isfinite(norm):
-            raise ValueError(
-                f"training diverged at step {self.step + 1}; lower training.learning_rate. "
-                f"{self._run.folder} keeps the best weights so far"
-            )
-        rate = learning_rate(settings, self.step, self.total_steps)
-        for optimizer in self._optimizers:
-            for group in optimizer.param_groups:
-                group["lr"] = rate * group.get("factor", 1)
-            optimizer.step()
-        self._average.update_parameters(self._network)
+                loss = next(losses) if len(share) else None
+            move = player.move(loss, self.step, self.total_steps)
+            if not math.isfinite(move.gradient_norm):
+                raise ValueError(
+                    f"training diverged at step {self.step + 1}; lower training.learning_rate. "
+                    f"{self._run.folder} keeps the best weights so far"
+                )
+            if (self.step + 1) % LOG_STEPS == 0:
+                self._record(player.name, self.step + 1, asdict(move))
+        self._average.update_parameters(network)
         self.step += 1
-        if self.step % LOG_STEPS == 0:
-            self._record("training", loss=total_loss / predictions, gradient_norm=norm, rate=rate)
-        return total_loss / predictions, bool(anyone_late)
+        return move.loss
 
     def _uses_bfloat16(self) -> bool:
         settings = self._settings
@@ -139,17 +133,22 @@ class Trainer:
         return latest.lerp(average, decay)
 
     def _validate(self, last: bool) -> None:
-        result = self._task.validate(self._average.module)
+        result = self._task.validate(self._average.module, self.step)
         earlier = [value for _, value in self.history.get("validation/accuracy", [])]
-        best = result.accuracy >= max(earlier, default=0)
-        if best:
+        accuracy = result.measures.get("accuracy")
+        best = accuracy is not None and accuracy >= max(earlier, default=0)
+        if best or accuracy is None:
             self._run.save_weights(self._average.module)
-        self._record("validation", loss=result.loss, accuracy=result.accuracy)
+        self._record("validation", self.step, result.measures)
         with self._run.writing("curves.png") as path:
             draw_curves(self.history, path)
+        figures = ", ".join(
+            f"{name} {value:{'.1%' if name == 'accuracy' else '.3f'}}"
+            for name, value in result.measures.items()
+        )
         tqdm.write(
-            f"epoch {self.step / self._steps_per_epoch:.4g}, step {self.step}: validation loss "
-            f"{result.loss:.3f}, accuracy {result.accuracy:.1%}{', the best yet' if best else ''}"
+            f"epoch {self.step / self._steps_per_epoch:.4g}, step {self.step}: "
+            f"validation {figures}{', the best yet' if best else ''}"
         )
         warm = self.step > self._settings.warmup_steps
         for diagnosis in result.diagnoses:
@@ -157,31 +156,24 @@ class Trainer:
                 tqdm.write(str(diagnosis))
                 self._reported.add(diagnosis.symptom)
 
-    def _record(self, group: str, **values: float) -> None:
-        for measure, value in values.items():
-            self.history.setdefault(f"{group}/{measure}", []).append((self.step, value))
+    def _record(self, group: str, step: int, measures: dict[str, float]) -> None:
+        for measure, value in measures.items():
+            self.history.setdefault(f"{group}/{measure}", []).append((step, value))
             if self._logs:
-                self._logs.add_scalar(f"{group}/{measure}", value, self.step)
+                self._logs.add_scalar(f"{group}/{measure}", value, step)
 
     def _state(self) -> dict[str, Any]:
         return {
             "step": self.step,
             "history": self.history,
-            "network": self._network.state_dict(),
             "average": self._average.state_dict(),
-            "optimizers": [optimizer.state_dict() for optimizer in self._optimizers],
+            **self._learner.state(),
+            **{player.name: player.state() for player in self._opponents},
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
         self.step, self.history = state["step"], state["history"]
-        self._network.load_state_dict(state["network"])
         self._average.load_state_dict(state["average"])
-        for optimizer, saved in zip(self._optimizers, state["optimizers"], strict=True):
-            optimizer.load_state_dict(saved)
-
-
-def _gradient(parameter: nn.Parameter) -> Tensor:
-    """Zero for a parameter that this process's share of the batch did not reach."""
-    if parameter.grad is None:
-        parameter.grad = torch.zeros_like(parameter)
-    return parameter.grad
+        self._learner.restore(state)
+        for player in self._opponents:
+            player.restore(state[player.name])

@@ -1,7 +1,7 @@
 """Translation as a task for the trainer."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -28,7 +28,7 @@ from foveate_export.training.recipe import (
 from foveate_export.training.run import Run
 from foveate_export.training.settings import TokenTraining
 from foveate_export.training.team import Team
-from foveate_export.training.trainer import Task, Validation
+from foveate_export.training.trainer import Trainer, Validation
 
 logger = logging.getLogger(__name__)
 
@@ -43,19 +43,19 @@ class TranslationTask:
     def batches(self, epoch: int) -> list[Indices]:
         return self.train.batches(self.settings.batch_tokens, (self.settings.seed, epoch))
 
-    def loss(self, network: nn.Module, examples: Indices) -> tuple[Tensor, int]:
+    def losses(self, network: nn.Module, examples: Indices) -> Iterator[tuple[Tensor, int]]:
         batch = self.train.batch(examples, self.device)
         loss = summed_loss(network(*batch.inputs), batch, self.settings.label_smoothing)
-        return loss, int(self.train.target_lengths[examples].sum())
+        yield loss, int(self.train.target_lengths[examples].sum())
 
-    def validate(self, network: nn.Module) -> Validation:
+    def validate(self, network: nn.Module, step: int) -> Validation:
         measures = measure(network, self.valid)
-        return Validation(measures.loss, measures.accuracy(), diagnose(measures))
+        return Validation(
+            {"loss": measures.loss, "accuracy": measures.accuracy()}, diagnose(measures)
+        )
 
 
-def prepare_translation(
-    recipe: TranslationRecipe, data: Path, run: Run, team: Team
-) -> tuple[nn.Module, Task]:
+def prepare_translation(recipe: TranslationRecipe, data: Path, run: Run, team: Team) -> Trainer:
     corpus = read_corpus(data, recipe.data.source, recipe.data.target, recipe.data.held_out)
 
     def fill(folder: Path) -> None:
@@ -77,7 +77,7 @@ def prepare_translation(
             len(corpus.train) - len(task.train),
             *corpus.train[0],
         )
-    return model.network, task
+    return Trainer(model.network, task, recipe.training, run, team)
 
 
 def new_model(recipe: TranslationRecipe, pairs: Sequence[Pair], origin: str) -> TranslationModel:

@@ -50,6 +50,11 @@ class InferenceServiceStub:
                 request_serializer=foveate__proto_dot_v1_dot_inference__pb2.ClassifyRequest.SerializeToString,
                 response_deserializer=foveate__proto_dot_v1_dot_inference__pb2.ClassifyResponse.FromString,
                 _registered_method=True)
+        self.Generate = channel.unary_stream(
+                '/foveate.v1.InferenceService/Generate',
+                request_serializer=foveate__proto_dot_v1_dot_inference__pb2.GenerateRequest.SerializeToString,
+                response_deserializer=foveate__proto_dot_v1_dot_inference__pb2.GenerateResponse.FromString,
+                _registered_method=True)
         self.ListModels = channel.unary_unary(
                 '/foveate.v1.InferenceService/ListModels',
                 request_serializer=foveate__proto_dot_v1_dot_inference__pb2.ListModelsRequest.SerializeToString,
@@ -83,6 +88,13 @@ class InferenceServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Generate(self, request, context):
+        """Sends images in order, a few to a message, and makes them no faster than they are read.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListModels(self, request, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -106,6 +118,11 @@ def add_InferenceServiceServicer_to_server(servicer, server):
                     servicer.Classify,
                     request_deserializer=foveate__proto_dot_v1_dot_inference__pb2.ClassifyRequest.FromString,
                     response_serializer=foveate__proto_dot_v1_dot_inference__pb2.ClassifyResponse.SerializeToString,
+            ),
+            'Generate': grpc.unary_stream_rpc_method_handler(
+                    servicer.Generate,
+                    request_deserializer=foveate__proto_dot_v1_dot_inference__pb2.GenerateRequest.FromString,
+                    response_serializer=foveate__proto_dot_v1_dot_inference__pb2.GenerateResponse.SerializeToString,
             ),
             'ListModels': grpc.unary_unary_rpc_method_handler(
                     servicer.ListModels,
@@ -195,6 +212,33 @@ class InferenceService:
             '/foveate.v1.InferenceService/Classify',
             foveate__proto_dot_v1_dot_inference__pb2.ClassifyRequest.SerializeToString,
             foveate__proto_dot_v1_dot_inference__pb2.ClassifyResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Generate(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/foveate.v1.InferenceService/Generate',
+            foveate__proto_dot_v1_dot_inference__pb2.GenerateRequest.SerializeToString,
+            foveate__proto_dot_v1_dot_inference__pb2.GenerateResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from foveate_runtime.batching import NOT_FINITE
+from foveate_runtime.errors import RunFailed
 from foveate_runtime.manifest import ClassificationSpec, ImageSpec
 from foveate_runtime.sessions import InferenceSession, padded_tokens
 
@@ -29,10 +31,15 @@ class ClassifierGraph:
         return self.spec.input.tokens if isinstance(self.spec.input, ImageSpec) else len(row)
 
     def run(self, rows: Sequence[Row]) -> list[Reading]:
-        outputs = list(Reading._fields)
         if isinstance(self.spec.input, ImageSpec):
-            return list(map(Reading, *self._session.run(outputs, {"pixels": np.stack(rows)})))
+            return list(map(Reading, *self._compute({"pixels": np.stack(rows)})))
         if self.spec.run_alone and len(rows) > 1:
             return [self.run([row])[0] for row in rows]
-        scores, attention = self._session.run(outputs, padded_tokens(rows))
+        scores, attention = self._compute(padded_tokens(rows))
         return [Reading(scores[i], attention[i, : len(row)]) for i, row in enumerate(rows)]
+
+    def _compute(self, inputs: Mapping[str, NDArray[Any]]) -> Reading:
+        batch = Reading(*self._session.run(list(Reading._fields), inputs))
+        if not np.isfinite(batch.scores).all():
+            raise RunFailed(NOT_FINITE)
+        return batch

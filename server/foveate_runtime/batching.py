@@ -5,40 +5,49 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
-import numpy as np
-
-from foveate_runtime.classification import ClassifyOptions
-from foveate_runtime.classifying.graph import ClassifierGraph, Reading, Row
-from foveate_runtime.engine import Engine, EngineSettings, Job
+from foveate_runtime.engine import Engine, EngineSettings, Job, Result
 from foveate_runtime.errors import RunFailed
-from foveate_runtime.images import Box
 
 logger = logging.getLogger(__name__)
 
+NOT_FINITE = "the model computed a NaN or an infinity for this input"
 
-@dataclass(eq=False, slots=True)
-class ClassifyingJob(Job[list[Reading]]):
-    content: str | bytes
+Row = TypeVar("Row")
+
+
+@dataclass(eq=False, slots=True, kw_only=True)
+class RowsJob(Job[list[Result]], Generic[Row, Result]):
+    """Its rows may run in different batches, and each has a result."""
+
     rows: list[Row]
-    options: ClassifyOptions
-    box: Box | None = None
     taken: int = 0  # rows that workers have started
-    readings: dict[int, Reading] = field(default_factory=dict)
+    results: dict[int, Result] = field(default_factory=dict)
+
+
+AnyRowsJob = TypeVar("AnyRowsJob", bound=RowsJob[Any, Any])
+
+
+class Graph(Protocol):
+    def cost(self, row: Any) -> int:
+        """In tokens."""
+
+    def run(self, rows: Sequence[Any]) -> Sequence[Any]:
+        """A result for each row. Raises RunFailed rather than return a wrong one."""
 
 
 class Part(NamedTuple):
-    job: ClassifyingJob
+    job: RowsJob[Any, Any]
     number: int
 
     @property
-    def row(self) -> Row:
+    def row(self) -> Any:
         return self.job.rows[self.number]
 
 
-class ClassifyingEngine(Engine[ClassifyingJob]):
-    def __init__(self, graph: ClassifierGraph, settings: EngineSettings) -> None:
+class BatchingEngine(Engine[AnyRowsJob]):
+    def __init__(self, graph: Graph, settings: EngineSettings) -> None:
         self._graph = graph
         super().__init__(settings, [self._work] * settings.workers)
 
@@ -72,16 +81,17 @@ class ClassifyingEngine(Engine[ClassifyingJob]):
         return parts
 
     def _run(self, parts: Sequence[Part]) -> None:
-        outcomes: Sequence[Reading | RunFailed]
         try:
-            outcomes = [_checked(each) for each in self._graph.run([part.row for part in parts])]
+            outcomes = self._graph.run([part.row for part in parts])
         except Exception as error:
             if len(parts) > 1:  # alone, only the culprit fails
                 for part in parts:
                     self._run([part])
                 return
-            logger.exception("the classifier failed")
-            outcomes = [RunFailed(f"the classifier failed: {error}")]
+            if not isinstance(error, RunFailed):
+                logger.exception("the model failed")
+                error = RunFailed(f"the model failed: {error}")
+            outcomes = [error]
         with self._changed:  # other workers may hold other rows of the same job
             for (job, number), outcome in zip(parts, outcomes, strict=True):
                 if job.done.done():
@@ -89,12 +99,6 @@ class ClassifyingEngine(Engine[ClassifyingJob]):
                 if isinstance(outcome, RunFailed):
                     job.fail(outcome)
                     continue
-                job.readings[number] = outcome
-                if len(job.readings) == len(job.rows):
-                    job.finish([job.readings[index] for index in range(len(job.rows))])
-
-
-def _checked(reading: Reading) -> Reading | RunFailed:
-    if np.isfinite(reading.scores).all():
-        return reading
-    return RunFailed("the model computed a NaN or an infinity for this input")
+                job.results[number] = outcome
+                if len(job.results) == len(job.rows):
+                    job.finish([job.results[index] for index in range(len(job.rows))])

@@ -1,0 +1,55 @@
+"""An image generation bundle, running in this process."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import islice
+from os import PathLike
+
+from foveate_runtime.batching import BatchingEngine, RowsJob
+from foveate_runtime.engine import DEFAULT_SETTINGS, EngineSettings
+from foveate_runtime.generating.frames import Frame, frames
+from foveate_runtime.generating.graph import GeneratorGraph
+from foveate_runtime.generation import GeneratedImage, GenerateOptions
+from foveate_runtime.manifest import GenerationSpec, Precision
+from foveate_runtime.model import Model
+
+JOBS_PER_WORKER = 3  # of one request at a time: enough to keep busy, and others wait little
+
+GeneratingJob = RowsJob[list[Frame], list[bytes]]
+
+
+class Generator(Model[GeneratingJob, list[GeneratedImage]]):
+    def __init__(
+        self,
+        bundle: str | PathLike[str],
+        *,
+        precision: Precision | None = None,
+        settings: EngineSettings = DEFAULT_SETTINGS,
+    ) -> None:
+        super().__init__(bundle, precision)
+        self.spec = self.bundle.spec(GenerationSpec)
+        graph = GeneratorGraph(self.bundle.sessions(self.precision), self.spec)
+        self.engine = BatchingEngine(graph, settings)
+        self.window = min(JOBS_PER_WORKER * settings.workers, settings.max_queue)
+
+    def generate(self, options: GenerateOptions) -> list[GeneratedImage]:
+        return list(self.stream(options))
+
+    def stream(self, options: GenerateOptions) -> Iterator[GeneratedImage]:
+        """Yield the images in order. Only a few are made ahead of the reader."""
+        with closing(self.paced(self.prepare(options), self.window)) as jobs:
+            for job in jobs:
+                yield from self.read(job)
+
+    def prepare(self, options: GenerateOptions) -> Iterator[GeneratingJob]:
+        """Checks the request at once. Each job is at most a batch of frames."""
+        remaining = frames(self.spec, options)
+        size = max(1, self.engine.settings.batch_tokens // self.spec.tokens)
+        return (RowsJob(rows=[row]) for row in iter(lambda: list(islice(remaining, size)), []))
+
+    def read(self, job: GeneratingJob) -> list[GeneratedImage]:
+        [row], [files], labels = job.rows, job.done.result(), self.spec.labels or ("",)
+        return [
+            GeneratedImage(png, labels[frame.nearest_class])
+            for frame, png in zip(row, files, strict=True)
+        ]
