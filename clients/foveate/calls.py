@@ -1,6 +1,6 @@
 """Each call, described once for both clients: what to send, and how to read the reply."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, Required, TypedDict, TypeVar
 
@@ -35,6 +35,11 @@ class TranslateOptions(TypedDict, total=False):
     length_penalty: float | None
     max_tokens: int | None
     scores: bool | None
+    format: str | None  # "text", "html" or "markdown"
+    split_sentences: bool | None
+    glossary: Mapping[str, str] | None
+    prefix: str | None
+    alignment: bool | None
 
 
 class ClassifyOptions(TypedDict, total=False):

@@ -1,5 +1,6 @@
 """What a command line names: texts, files and folders."""
 
+import json
 import mimetypes
 import os
 import re
@@ -18,11 +19,37 @@ SYSTEM_FILES = {"thumbs.db", "desktop.ini"}
 
 
 def read_text(path: Path | None) -> str:
+    """Without a BOM, and with each line ending in a line feed."""
+    return _read(path, "utf-8-sig", None)
+
+
+def read_exactly(path: Path) -> str:
+    _require_sendable(path)
+    return _read(path, "utf-8", "")
+
+
+def _read(path: Path | None, encoding: str, newline: str | None) -> str:
+    problem = f"{path or 'the input'} is not UTF-8 text; save it as UTF-8"
     try:
-        with TextIOWrapper(path.open("rb") if path else sys.stdin.buffer, "utf-8-sig") as file:
-            return file.read()
+        stream = path.open("rb") if path else sys.stdin.buffer
+        with TextIOWrapper(stream, encoding, newline=newline) as file:
+            text = file.read()
     except UnicodeDecodeError as error:
-        raise ValueError(f"{path or 'the input'} is not UTF-8 text; save it as UTF-8") from error
+        raise ValueError(problem) from error
+    if "\0" in text:  # UTF-16 without a BOM is valid UTF-8
+        raise ValueError(problem)
+    return text
+
+
+def read_glossary(path: Path) -> dict[str, str]:
+    shape = f'{path} must hold one JSON object, as in {{"cart": "Warenkorb"}}'
+    try:
+        terms = json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise ValueError(f"{shape}: {error}") from error
+    if not (isinstance(terms, dict) and all(isinstance(each, str) for each in terms.values())):
+        raise ValueError(shape)
+    return terms
 
 
 def read_lines(path: Path | None) -> list[str]:
@@ -62,20 +89,31 @@ def expand(argument: str, kind: str) -> Iterator[str | Path]:
 def load(source: str | Path, kind: str) -> Content:
     if isinstance(source, str):
         return source
-    if source.stat().st_size > MAX_REQUEST_BYTES - 1024:  # the rest of the request needs room
-        raise ValueError(f"the file is past the limit of {MAX_REQUEST_BYTES >> 20} MiB")
+    _require_sendable(source)
     return source.read_bytes() if kind == "image" else read_text(source)
+
+
+def _require_sendable(path: Path) -> None:
+    if path.stat().st_size > MAX_REQUEST_BYTES - 1024:  # the rest of the request needs room
+        raise ValueError(f"the file is past the limit of {MAX_REQUEST_BYTES >> 20} MiB")
+
+
+def visible_files(folder: Path) -> list[Path]:
+    return [
+        path
+        for path in sorted(folder.rglob("*"))
+        if path.is_file()
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+        and path.name.lower() not in SYSTEM_FILES
+    ]
 
 
 def _files(folder: Path, kind: str) -> list[Path]:
     """All but hidden files, and those whose names show them to be of another kind."""
     files = [
         path
-        for path in sorted(folder.rglob("*"))
-        if path.is_file()
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        and path.name.lower() not in SYSTEM_FILES
-        and path.suffix.lower() not in TABLES
+        for path in visible_files(folder)
+        if path.suffix.lower() not in TABLES
         and (mimetypes.guess_type(path.name)[0] or kind).startswith(kind)
     ]
     if not files:

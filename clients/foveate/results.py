@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import NamedTuple
 
 from foveate_proto.v1 import inference_pb2 as pb
 
@@ -9,6 +10,16 @@ from foveate_proto.v1 import inference_pb2 as pb
 class FinishReason(StrEnum):
     END = "end"  # the model ended the text
     LENGTH = "length"  # the token limit did: the text is incomplete
+    REPETITION = "repetition"  # the model was stopped in a loop: the text is incomplete
+
+
+class Link(NamedTuple):
+    """`text[source_start:source_end]` became `translation[target_start:target_end]`."""
+
+    source_start: int
+    source_end: int
+    target_start: int
+    target_end: int
 
 
 @dataclass(frozen=True)
@@ -24,6 +35,9 @@ class Translation:
     finish_reason: FinishReason
     score: float | None
     alternatives: tuple[Alternative, ...]
+    alignment: tuple[Link, ...]  # one for each word of the translation, if asked for
+    incomplete: tuple[Link, ...]  # the sentences that the model did not end itself
+    sentences: int
     source_tokens: int
     target_tokens: int
     queue_seconds: float
@@ -118,12 +132,19 @@ def read_translation(message: pb.Translation) -> Translation:
             Alternative(each.text, _finish_reason(each), each.score)
             for each in message.alternatives
         ),
+        alignment=tuple(map(_read_link, message.alignment)),
+        incomplete=tuple(map(_read_link, message.incomplete)),
+        sentences=message.sentences,
         source_tokens=message.source_tokens,
         target_tokens=message.target_tokens,
         queue_seconds=message.queue_seconds,
         first_token_seconds=message.first_token_seconds,
         total_seconds=message.total_seconds,
     )
+
+
+def _read_link(link: pb.Link) -> Link:
+    return Link(link.source_start, link.source_end, link.target_start, link.target_end)
 
 
 def read_piece(message: pb.TranslateStreamResponse) -> Piece:

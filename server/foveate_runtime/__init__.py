@@ -9,7 +9,7 @@ from foveate_runtime.errors import BundleError, InvalidInput, Overloaded, RunFai
 from foveate_runtime.generation import GeneratedImage, GenerateOptions
 from foveate_runtime.generator import Generator
 from foveate_runtime.loading import load_model
-from foveate_runtime.translation import Alternative, Piece, TranslateOptions, Translation
+from foveate_runtime.translation import Alternative, Link, Piece, TranslateOptions, Translation
 from foveate_runtime.translator import Translator
 
 __all__ = [
@@ -25,6 +25,7 @@ __all__ = [
     "GeneratedImage",
     "Generator",
     "InvalidInput",
+    "Link",
     "Overloaded",
     "Piece",
     "RunFailed",

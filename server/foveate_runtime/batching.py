@@ -65,7 +65,7 @@ class BatchingEngine(Engine[AnyRowsJob]):
         """The oldest rows that fit, leaving the other workers their part of a short queue."""
         parts: list[Part] = []
         budget = self.settings.batch_tokens
-        for _ in range(math.ceil(self.waiting / self.settings.workers)):
+        for _ in range(math.ceil(len(self._waiting) / self.settings.workers)):
             job = next(iter(self._waiting))
             part = Part(job, job.taken)
             budget -= self._graph.cost(part.row)

@@ -5,7 +5,8 @@ import threading
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from functools import partial
 from typing import Any, Generic, TypeVar
@@ -54,11 +55,11 @@ class Job(Generic[Result]):
 
     def finish(self, result: Result) -> None:
         self.finished_at = time.monotonic()
-        if self.done.set_running_or_notify_cancel():
+        with suppress(InvalidStateError):  # it was cancelled, or has failed
             self.done.set_result(result)
 
     def fail(self, error: Exception) -> None:
-        if self.done.set_running_or_notify_cancel():
+        with suppress(InvalidStateError):
             self.done.set_exception(error)
 
 
@@ -72,6 +73,7 @@ class Engine(Generic[AnyJob]):
         self.on_step: Callable[[int], object] = lambda rows: None
         self.settings = settings
         self._waiting: OrderedDict[AnyJob, None] = OrderedDict()
+        self._reserved = 0
         self._changed = threading.Condition()
         self._closed = False
         self._workers = [
@@ -82,7 +84,7 @@ class Engine(Generic[AnyJob]):
 
     @property
     def waiting(self) -> int:
-        return len(self._waiting)
+        return len(self._waiting) + self._reserved
 
     def require_room(self, inputs: int) -> None:
         limit = self.settings.max_queue
@@ -94,24 +96,47 @@ class Engine(Generic[AnyJob]):
     def submit(self, jobs: Sequence[AnyJob]) -> None:
         """Accept all of the jobs or none."""
         with self._changed:
-            if self._closed:
-                raise RunFailed(CLOSED)
-            self.require_room(len(jobs))
+            self._admit(len(jobs))
+            self.enqueue(jobs)
+
+    def reserve(self, inputs: int) -> None:
+        """Admit inputs whose jobs will be enqueued later. Until then they count as waiting."""
+        with self._changed:
+            self._admit(inputs)
+            self._reserved += inputs
+
+    def release(self) -> None:
+        """One reserved input has begun."""
+        with self._changed:
+            self._reserved -= 1
+
+    def enqueue(self, jobs: Sequence[AnyJob]) -> None:
+        """Jobs of inputs that have been admitted."""
+        with self._changed:
+            closed = self._closed
             for job in jobs:
                 job.submitted_at = time.monotonic()
-                if not job.done.done():
+                if not (closed or job.done.done()):
                     self._waiting[job] = None
                     job.done.add_done_callback(partial(self._forget, job))
             self._changed.notify_all()
+        for job in jobs if closed else ():
+            job.fail(RunFailed(CLOSED))
 
     def close(self) -> None:
         with self._changed:
             self._closed = True
-            for job in list(self._waiting):
-                job.fail(RunFailed(CLOSED))
+            waiting = list(self._waiting)
             self._changed.notify_all()
+        for job in waiting:  # outside the lock, because their callbacks take other locks
+            job.fail(RunFailed(CLOSED))
         for worker in self._workers:
             worker.join()
+
+    def _admit(self, inputs: int) -> None:
+        if self._closed:
+            raise RunFailed(CLOSED)
+        self.require_room(inputs)
 
     def _forget(self, job: AnyJob, _: object) -> None:
         """A cancelled job gives up its place in the queue at once."""

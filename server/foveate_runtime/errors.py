@@ -19,3 +19,8 @@ class Overloaded(RuntimeError):
 
 class RunFailed(RuntimeError):
     """The model did not finish an accepted request."""
+
+
+def require_within(name: str, value: float, low: float, high: float) -> None:
+    if not low <= value <= high:
+        raise InvalidInput(f"{name} must be from {low} to {high}, not {value}")

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from foveate_runtime.errors import InvalidInput
+from foveate_runtime.errors import InvalidInput, require_within
 
 MAX_IMAGES = 100_000  # in one request
 MAX_SEED = 2**63 - 1
@@ -24,11 +24,11 @@ class GenerateOptions:
     interpolate: int = 0  # frames between each image and the next
 
     def __post_init__(self) -> None:
-        _require_within("seed", self.seed, 0, MAX_SEED)
-        _require_within("start", self.start, 0, MAX_SEED)
-        _require_within("count", self.images, 1, MAX_IMAGES)
+        require_within("seed", self.seed, 0, MAX_SEED)
+        require_within("start", self.start, 0, MAX_SEED)
+        require_within("count", self.images, 1, MAX_IMAGES)
         if self.truncation is not None:
-            _require_within("truncation", self.truncation, 0, MAX_LATENT_VALUE)
+            require_within("truncation", self.truncation, 0, MAX_LATENT_VALUE)
         if len(self.latents) and self.images != len(self.latents):
             raise InvalidInput(f"with these latents, count must be {len(self.latents)} or unset")
         if len(self.latents) and self.truncation is not None:
@@ -36,7 +36,7 @@ class GenerateOptions:
         if self.interpolate and self.images < 2:
             raise InvalidInput(f"to interpolate, count must be from 2 to {MAX_IMAGES}, not 1")
         room = (MAX_IMAGES - self.images) // max(1, self.images - 1)
-        _require_within("interpolate", self.interpolate, 0, room)
+        require_within("interpolate", self.interpolate, 0, room)
 
     @property
     def images(self) -> int:
@@ -52,8 +52,3 @@ class GenerateOptions:
 class GeneratedImage:
     png: bytes = field(repr=False)
     label: str  # "" if the model has no classes; between two, the nearer
-
-
-def _require_within(name: str, value: float, least: float, most: float) -> None:
-    if not least <= value <= most:
-        raise InvalidInput(f"{name} must be from {least} to {most}, not {value}")

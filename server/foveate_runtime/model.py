@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Reversible
 from contextlib import contextmanager
 from os import PathLike
-from typing import Generic, Self
+from typing import Any, Generic, Self
 
 from foveate_runtime.bundle import Bundle
 from foveate_runtime.engine import AnyJob, Engine, Result
@@ -21,7 +21,7 @@ class Model(ABC, Generic[AnyJob, Result]):
     and awaits each job's `done`.
     """
 
-    engine: Engine[AnyJob]
+    engine: Engine[Any]
 
     def __init__(self, bundle: str | PathLike[str], precision: Precision | None) -> None:
         self.bundle = Bundle(bundle)
@@ -35,7 +35,7 @@ class Model(ABC, Generic[AnyJob, Result]):
     @contextmanager
     def running(self, jobs: list[AnyJob]) -> Iterator[list[AnyJob]]:
         """Submit the jobs, and cancel those that are unfinished when the block is left."""
-        self.engine.submit(jobs)
+        self._submit(jobs)
         try:
             yield jobs
         finally:
@@ -64,6 +64,9 @@ class Model(ABC, Generic[AnyJob, Result]):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _submit(self, jobs: list[AnyJob]) -> None:
+        self.engine.submit(jobs)
 
     def _complete(self, jobs: list[AnyJob], timeout: float | None) -> list[Result]:
         deadline = None if timeout is None else time.monotonic() + timeout

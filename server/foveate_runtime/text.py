@@ -1,6 +1,6 @@
 """Text to tokens and back, as a bundle prescribes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Self
@@ -48,18 +48,3 @@ class TextCodec:
 def tokenize(tokenizer: Tokenizer, texts: Sequence[str]) -> list[list[int]]:
     stripped = [text.strip() for text in texts]
     return [each.ids for each in tokenizer.encode_batch_fast(stripped, add_special_tokens=False)]
-
-
-class TextStream:
-    """Takes a growing token sequence, and reports each addition to its text."""
-
-    def __init__(self, codec: TextCodec, on_text: Callable[[str], object]) -> None:
-        self._codec = codec
-        self._on_text = on_text
-        self._reported = 0
-
-    def __call__(self, tokens: Sequence[int]) -> None:
-        # A token's spacing depends on its neighbours, so the whole sequence is decoded.
-        if addition := self._codec.decode(tokens)[self._reported :]:
-            self._reported += len(addition)
-            self._on_text(addition)

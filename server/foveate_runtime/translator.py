@@ -6,28 +6,25 @@ from queue import SimpleQueue
 
 from foveate_runtime.decoding.engine import DecodingEngine
 from foveate_runtime.decoding.graphs import Graphs
-from foveate_runtime.decoding.job import DecodingJob
-from foveate_runtime.decoding.search import FinishReason, Search
+from foveate_runtime.documents.characters import base_language
+from foveate_runtime.documents.document import Document
+from foveate_runtime.documents.feed import Feed
+from foveate_runtime.documents.glossary import Glossary
+from foveate_runtime.documents.planning import plan
+from foveate_runtime.documents.sentence import ModelTraits
+from foveate_runtime.documents.spelling import Spelling
 from foveate_runtime.engine import DEFAULT_SETTINGS, EngineSettings
-from foveate_runtime.errors import InvalidInput
+from foveate_runtime.errors import InvalidInput, require_within
 from foveate_runtime.manifest import Precision, TranslationSpec
 from foveate_runtime.model import Model
-from foveate_runtime.text import TextCodec, TextStream
-from foveate_runtime.translation import (
-    Alternative,
-    Piece,
-    TranslateOptions,
-    Translation,
-    require_within,
-)
+from foveate_runtime.text import TextCodec
+from foveate_runtime.translation import Piece, TranslateOptions, Translation
 
 DEFAULT_OPTIONS = TranslateOptions()
-
-# Real text averages about five. Past this, a text is refused without being tokenised.
-MAX_CHARACTERS_PER_TOKEN = 32
+MAX_CHARACTERS = 2_000_000
 
 
-class Translator(Model[DecodingJob, Translation]):
+class Translator(Model[Document, Translation]):
     engine: DecodingEngine
 
     def __init__(
@@ -39,9 +36,17 @@ class Translator(Model[DecodingJob, Translation]):
     ) -> None:
         super().__init__(bundle, precision)
         self.spec = self.bundle.spec(TranslationSpec)
-        self._codec = TextCodec.of(self.bundle)
-        self.engine = DecodingEngine(
-            Graphs(self.bundle.sessions(self.precision), self.spec.decoder), settings
+        decoder, codec = self.spec.decoder, TextCodec.of(self.bundle)
+        graphs = Graphs(self.bundle.sessions(self.precision), decoder)
+        self.engine = DecodingEngine(graphs, settings)
+        self._traits = ModelTraits(
+            source=base_language(self.spec.text.source_language),
+            target=base_language(self.spec.text.target_language),
+            codec=codec,
+            spelling=Spelling(codec, self.spec),
+            decoder=decoder,
+            attends=graphs.attention_heads > 0,
+            slots=self.engine.slots // settings.workers,
         )
 
     def translate(
@@ -69,68 +74,40 @@ class Translator(Model[DecodingJob, Translation]):
         texts: Sequence[str],
         options: TranslateOptions,
         on_text: Callable[[str], object] | None = None,
-    ) -> list[DecodingJob]:
-        """Check and tokenise. A worker thread calls `on_text` with each piece of the result."""
+    ) -> list[Document]:
+        """Check and parse. A worker thread calls `on_text` with each piece of the result."""
         if isinstance(texts, str):
             raise TypeError("texts must be a list of strings, not one string")
-        decoder = self.spec.decoder
-        if options.max_tokens is not None:
-            require_within("max_tokens", options.max_tokens, 1, decoder.max_target_tokens)
+        self._require_possible(options)
         self.engine.require_room(len(texts))
-        _require_short(texts, decoder.max_source_tokens * MAX_CHARACTERS_PER_TOKEN, "characters")
-        sources = self._codec.encode(texts)
-        _require_short(sources, decoder.max_source_tokens, "tokens")
-        return [
-            DecodingJob(
-                source,
-                self._search(len(source), options),
-                None if on_text is None else TextStream(self._codec, on_text),
-            )
-            for source in sources
-        ]
+        for index, text in enumerate(texts):
+            if len(text) > MAX_CHARACTERS:
+                raise InvalidInput(
+                    f"the text has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}", index
+                )
+        glossary = Glossary(options.glossary)
+        texts = ["" if text.isspace() else text for text in texts]
+        return [Document(plan(t, self._traits, options, glossary), options, on_text) for t in texts]
 
-    def read(self, job: DecodingJob) -> Translation:
-        hypotheses = job.done.result()
-        if not hypotheses:
-            return Translation(text="", finish_reason=FinishReason.END)
-        best, *others = hypotheses
-        return Translation(
-            text=self._codec.decode(best.tokens),
-            finish_reason=best.finish_reason,
-            score=best.score if job.search.scored else None,
-            alternatives=tuple(
-                Alternative(self._codec.decode(other.tokens), other.finish_reason, other.score)
-                for other in others
-            ),
-            source_tokens=len(job.source),
-            target_tokens=len(best.tokens),
-            queue_seconds=job.started_at - job.submitted_at,
-            first_token_seconds=job.first_token_at - job.submitted_at,
-            total_seconds=job.finished_at - job.submitted_at,
-        )
+    def read(self, job: Document) -> Translation:
+        return job.done.result()
 
-    def _search(self, source_length: int, options: TranslateOptions) -> Search:
-        ample = min(ample_length(source_length), self.spec.decoder.max_target_tokens)
-        return Search(
-            end_token=self.spec.decoder.end_token,
-            max_tokens=options.max_tokens or ample,
-            size=options.beam_size,
-            n_best=options.n_best,
-            length_penalty=options.length_penalty,
-            scored=options.scores or options.beam_size > 1,
-        )
+    def _submit(self, jobs: list[Document]) -> None:
+        Feed(self.engine, jobs)
 
-
-def ample_length(source_length: int) -> int:
-    """Room for any real translation, yet a model that loops is stopped early."""
-    return 3 * source_length + 32
-
-
-def _require_short(texts: Sequence[Sequence[object]], limit: int, unit: str) -> None:
-    for index, text in enumerate(texts):
-        if len(text) > limit:
+    def _require_possible(self, options: TranslateOptions) -> None:
+        traits = self._traits
+        most_tokens = traits.decoder.max_target_tokens
+        if options.max_tokens is not None:
+            require_within("max_tokens", options.max_tokens, 1, most_tokens)
+        if options.beam_size > traits.slots:
+            raise InvalidInput(f"beam_size must be at most {traits.slots}, a worker's slot count")
+        if options.prefix:
+            [forced] = traits.codec.encode_targets([options.prefix])
+            room = (options.max_tokens or most_tokens) - 1
+            require_within("the prefix's tokens", len(forced), 0, room)
+        if options.alignment and not traits.attends:
             raise InvalidInput(
-                f"the text has {len(text)} {unit} and the model reads at most {limit}; "
-                "split it into sentences",
-                index,
+                "alignment needs cross-attention, which this bundle does not give; "
+                "if its model has attention, export it again"
             )

@@ -15,6 +15,7 @@ from foveate_runtime.manifest import ClassificationSpec, GenerationSpec, Transla
 FINISH_REASONS = {
     FinishReason.END: pb.FINISH_REASON_END,
     FinishReason.LENGTH: pb.FINISH_REASON_LENGTH,
+    FinishReason.REPETITION: pb.FINISH_REASON_REPETITION,
 }
 
 
@@ -34,6 +35,9 @@ def translation_message(translation: Translation) -> pb.Translation:
             )
             for a in translation.alternatives
         ],
+        alignment=[pb.Link(**link._asdict()) for link in translation.alignment],
+        incomplete=[pb.Link(**link._asdict()) for link in translation.incomplete],
+        sentences=translation.sentences,
         source_tokens=translation.source_tokens,
         target_tokens=translation.target_tokens,
         queue_seconds=translation.queue_seconds,

@@ -5,7 +5,7 @@ gRPC cancels a handler whose call is cancelled or expires, and that cancels the 
 
 import asyncio
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager, closing
 from functools import partial
 from itertools import takewhile
@@ -23,7 +23,7 @@ from foveate_runtime import (
     TranslateOptions,
     Translator,
 )
-from foveate_runtime.decoding.job import DecodingJob
+from foveate_runtime.documents.document import Document
 from foveate_runtime.engine import Job
 from foveate_runtime.generator import GeneratingJob
 from foveate_server.calls import Context, reported
@@ -53,8 +53,7 @@ class InferenceService(InferenceServiceServicer):
     ) -> pb.TranslateResponse:
         async with self._reported(context, "Translate", request.model):
             model = self._models.get(request.model, Translator)
-            options = TranslateOptions(**given(request.options))
-            prepare = partial(model.prepare, request.texts, options)
+            prepare = partial(_documents, model, request.texts, request.options)
             with model.running(await _prepared(request, prepare)) as jobs:
                 translations = [await self._result(request.model, model, job) for job in jobs]
             return pb.TranslateResponse(translations=translations)
@@ -65,7 +64,6 @@ class InferenceService(InferenceServiceServicer):
     ) -> None:
         async with self._reported(context, "TranslateStream", request.model):
             model = self._models.get(request.model, Translator)
-            options = TranslateOptions(**given(request.options))
             # Holds one translation at most, so a slow reader never stalls a worker.
             additions: asyncio.Queue[str | None] = asyncio.Queue()
             loop = asyncio.get_running_loop()
@@ -73,8 +71,8 @@ class InferenceService(InferenceServiceServicer):
             def add(text: str | None) -> None:
                 loop.call_soon_threadsafe(additions.put_nowait, text)
 
-            jobs = model.prepare([request.text], options, add)
-            with model.running(jobs) as [job]:
+            prepare = partial(_documents, model, [request.text], request.options, add)
+            with model.running(await _prepared(request, prepare)) as [job]:
                 job.done.add_done_callback(lambda _: add(None))
                 while text := await additions.get():
                     await context.write(pb.TranslateStreamResponse(text=text))
@@ -130,11 +128,20 @@ class InferenceService(InferenceServiceServicer):
     ) -> AbstractAsyncContextManager[None]:
         return reported(context, self._metrics, method, model if model in self._models else "")
 
-    async def _result(self, name: str, model: Translator, job: DecodingJob) -> pb.Translation:
+    async def _result(self, name: str, model: Translator, job: Document) -> pb.Translation:
         await _finished(job)
         translation = model.read(job)
         self._metrics.record_translation(name, translation)
         return translation_message(translation)
+
+
+def _documents(
+    model: Translator,
+    texts: Sequence[str],
+    options: pb.TranslateOptions,
+    on_text: Callable[[str], object] | None = None,
+) -> list[Document]:
+    return model.prepare(texts, TranslateOptions(**given(options)), on_text)
 
 
 async def _finished(job: Job[Any]) -> None:

@@ -43,9 +43,9 @@ def test_a_file_as_people_save_it(translate, tmp_path, content):
 
 
 def test_a_bad_line_is_named_and_costs_no_other(translate):
-    done = translate("Good morning.", "the " * 600, "Thank you.", model="en-de")
+    done = translate(stdin=b"Good morning.\n" + b"a" * 2_000_001 + b"\nThank you.", model="en-de")
     assert (done.returncode, done.stdout) == (1, "Guten Morgen.\n\nVielen Dank.\n")
-    assert "line 2 is left empty: the text has 606 tokens" in done.stderr
+    assert "line 2 is left empty: the text has 2,000,001 characters" in done.stderr
 
 
 def test_a_cut_line_is_reported(translate):

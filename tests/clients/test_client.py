@@ -45,7 +45,8 @@ def test_a_stream_comes_in_pieces(client, beam_size):
 
 
 def test_models_are_listed(client):
-    images, model, texts, other = client.list_models()
+    images, model, sagan, texts, other = client.list_models()
+    assert (sagan.image_size, sagan.latent_size, sagan.labels) == (32, 64, images.labels)
     assert (model.name, other.name) == ("en-de", "tiny")
     assert (images.task, images.input, len(images.labels)) == ("classification", "image", 10)
     assert (texts.input, texts.labels) == ("text", ("NEGATIVE", "POSITIVE"))
@@ -58,7 +59,7 @@ def test_the_async_client_gives_the_same(server, client):
         async with AsyncClient(server.address) as other:
             assert await other.list_models() == client.list_models()
             with pytest.raises(FoveateError) as caught:
-                await other.translate(["fine", "the " * 300], model="tiny")
+                await other.translate(["fine", "a" * 2_000_001], model="tiny")
             assert (caught.value.code, caught.value.index) == (StatusCode.INVALID_ARGUMENT, 1)
             pieces = [piece.text async for piece in other.translate_stream(LINES[0], model="tiny")]
             results = await asyncio.gather(*(other.translate(x, model="tiny") for x in LINES))

@@ -14,7 +14,7 @@ def test_a_file_may_be_longer_than_the_queue_and_a_bad_line_is_named(tiny_bundle
         texts = [each.text for each in translate_lines(translator, lines, "a.en")]
         assert texts == [translator.translate([line])[0].text for line in lines]
         with pytest.raises(ValueError, match=r"a\.en, line 13: the text has"):
-            translate_lines(translator, [*lines, "word " * 300], "a.en")
+            translate_lines(translator, [*lines, "word " * 500_000], "a.en")
 
 
 def test_chinese_is_scored_by_character():

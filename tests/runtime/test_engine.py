@@ -1,5 +1,7 @@
 """Queueing, cancellation and failure, observed between steps."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -18,12 +20,21 @@ TEXT = "The ferry leaves at half past six."
 GREEDY = TranslateOptions()
 
 
+def prepared(translator, texts, options, change):
+    """Documents of one sentence each, whose jobs `change` has been at."""
+    documents = translator.prepare(texts, options)
+    for index, document in enumerate(documents):
+        change(index, document._first.job)
+    return documents
+
+
 def endless(translator, count, options=GREEDY, text=TEXT):
     """Jobs that run to their token limit."""
-    jobs = translator.prepare([text] * count, options)
-    for job in jobs:
-        job.search.end_token = -1
-    return jobs
+
+    def change(_, job):
+        job.search.end_token, job.search.source = -1, ()
+
+    return prepared(translator, [text] * count, replace(options, split_sentences=False), change)
 
 
 @pytest.fixture
@@ -87,7 +98,11 @@ def test_a_full_queue_refuses_a_whole_request_and_keeps_the_rest(cramped):
     [
         ([TEXT] * 7, GREEDY, "at most 6 inputs"),
         ([TEXT], TranslateOptions(beam_size=6), "beam_size must be at most 5"),
-        (["the " * 255], TranslateOptions(beam_size=4, max_tokens=256), "does not fit in a cache"),
+        (
+            ["the " * 255],
+            TranslateOptions(beam_size=4, max_tokens=256, split_sentences=False),
+            "does not fit in a cache",
+        ),
     ],
 )
 def test_what_can_never_fit_is_invalid_and_not_overload(cramped, texts, options, message):
@@ -106,8 +121,11 @@ def test_long_texts_wait_for_memory_though_slots_are_free(cramped):
 
 def test_a_text_that_breaks_the_encoder_fails_alone(tiny):
     [expected] = tiny.translate([TEXT])
-    jobs = tiny.prepare([TEXT] * 3, GREEDY)
-    jobs[1].source[0] = 10**6  # outside the vocabulary
+
+    def change(index, job):
+        job.source[0] += 10**6 * (index == 1)  # outside the vocabulary
+
+    jobs = prepared(tiny, [TEXT] * 3, GREEDY, change)
     with tiny.running(jobs):
         assert tiny.read(jobs[0]).text == tiny.read(jobs[2]).text == expected.text
         with pytest.raises(RunFailed, match="the encoder failed"):
@@ -130,7 +148,7 @@ def test_a_nan_fails_its_own_text_and_does_not_linger_in_the_slot(
         [expected] = model.translate([TEXT], options)
         with monkeypatch.context() as patch:
             patch.setattr(Graphs, "encode", poison_the_first)
-            with model.running(model.prepare([TEXT * 3, TEXT], options)) as [bad, good]:
+            with model.running(model.prepare([TEXT[:-1] * 3, TEXT], options)) as [bad, good]:
                 assert model.read(good).text == expected.text
                 with pytest.raises(RunFailed, match="NaN"):
                     model.read(bad)
@@ -151,9 +169,9 @@ def test_the_worker_outlives_a_failed_step(tiny, monkeypatch):
 
 def test_closing_fails_what_is_unfinished(cramped):
     jobs = endless(cramped, 6, TranslateOptions(max_tokens=256))
-    cramped.engine.submit(jobs)
-    cramped.close()
-    assert all(job.done.done() for job in jobs)
+    with cramped.running(jobs):
+        cramped.close()
+        assert all(job.done.done() for job in jobs)
     with pytest.raises(RunFailed, match="closed"):
         cramped.read(jobs[-1])
     with pytest.raises(RunFailed, match="closed"):

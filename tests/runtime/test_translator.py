@@ -1,6 +1,7 @@
 """Translations against transformers, and against themselves in other company."""
 
 import itertools
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -16,7 +17,7 @@ LINES = sentences("en")
 
 def answer(translation):
     """All that a translation says, its timings aside. Scores must agree to the last bit."""
-    return translation.text, translation.score, translation.finish_reason, translation.alternatives
+    return replace(translation, queue_seconds=0, first_token_seconds=0, total_seconds=0)
 
 
 @pytest.fixture(scope="module", params=["fp32", "int8"])
@@ -59,7 +60,7 @@ def test_marian_n_best_lists_are_those_of_transformers(marian_checkpoint, tiny, 
         )
         ranked = [result, *result.alternatives]
         texts = tokenizer.batch_decode(expected.sequences, skip_special_tokens=True)
-        assert [each.text for each in ranked] == texts
+        assert [each.text for each in ranked] == [text or line for text in texts]
         if beam_size > 1:
             scores = expected.sequences_scores.tolist()
             assert [each.score for each in ranked] == pytest.approx(scores, abs=1e-3)
@@ -73,6 +74,7 @@ def test_a_text_is_the_same_alone_beside_100_others_and_joining_mid_batch(t5_bun
         TranslateOptions(),
         TranslateOptions(scores=True),
         TranslateOptions(beam_size=4, n_best=4),
+        TranslateOptions(glossary={"the": "jene"}, prefix="Nun", scores=True, alignment=True),
     ]
     others = [" ".join(line.split()[:n]) for n, line in itertools.product((2, 5, 9), LINES)][:100]
     with Translator(t5_bundle, precision=precision, settings=EngineSettings(workers=1)) as model:
@@ -133,13 +135,12 @@ def test_blank_texts_never_reach_the_model(tiny):
     assert tiny.translate([]) == steps == []
 
 
-def test_the_longest_source_is_read_whole_and_a_longer_one_is_refused(tiny):
-    assert tiny.translate(["the " * 255])[0].source_tokens == 256
-    with pytest.raises(InvalidInput, match="257 tokens and the model reads at most 256") as caught:
-        tiny.translate(["fine", "the " * 256])
+def test_the_longest_source_is_read_whole_and_a_longer_one_in_parts(tiny):
+    results = tiny.translate(["the " * 255, "the " * 256], TranslateOptions(split_sentences=False))
+    assert [(each.sentences, each.source_tokens) for each in results] == [(1, 256), (2, 258)]
+    with pytest.raises(InvalidInput, match="2,000,001 characters") as caught:
+        tiny.translate(["fine", "x" * 2_000_001])
     assert caught.value.index == 1
-    with pytest.raises(InvalidInput, match="1000000 characters"):
-        tiny.translate(["x" * 1_000_000])
 
 
 @pytest.mark.parametrize(

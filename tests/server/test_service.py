@@ -56,7 +56,7 @@ def test_both_ports_are_on_loopback(server):
         ({"model": "é" * 100_000}, StatusCode.NOT_FOUND, "this server has"),
         ({"beam_size": -1}, StatusCode.INVALID_ARGUMENT, "beam_size must be from 1 to 16"),
         ({"max_tokens": 0}, StatusCode.INVALID_ARGUMENT, "max_tokens must be from 1 to 256"),
-        ({"text": "the " * 600}, StatusCode.INVALID_ARGUMENT, "601 tokens"),
+        ({"text": "the " * 600_000}, StatusCode.INVALID_ARGUMENT, "2,400,000 characters"),
     ],
     ids=range(5),
 )
@@ -75,7 +75,7 @@ def test_bad_requests_do_not_disturb_concurrent_good_ones(client):
         except FoveateError as error:
             return error.code
 
-    texts = [text for line in LINES for text in (line, "the " * 300)]
+    texts = [text for line in LINES for text in (line, "a" * 2_000_001)]
     expected = [call(text) for text in texts]
     with ThreadPoolExecutor(16) as pool:
         assert list(pool.map(call, texts)) == expected

@@ -15,7 +15,6 @@ from foveate_export.data.batches import Examples
 from foveate_export.data.corpus import find_test_set, read_corpus
 from foveate_export.data.lines import read_lines
 from foveate_export.importers import import_translator
-from foveate_runtime.text import TextStream
 from tests.toy_language import toy_pairs, write_pairs
 
 PAIRS = [('"Stop," he said; twice.', "„Halt“, sagte er."), ("Twelve", "Zwölf")]
@@ -142,11 +141,8 @@ def test_held_out_sources_are_nowhere_in_training(tmp_path):
 def test_a_vocabulary_spells_and_streams_any_text(model, words):
     text = unicodedata.normalize("NFC", " ".join(words)).replace("\ufffd", "?")
     [tokens] = model.codec.encode_targets([text])
-    pieces = []
-    stream = TextStream(model.codec, pieces.append)
-    for end in range(len(tokens) + 1):
-        stream(tokens[:end])
-    assert "".join(pieces) == model.codec.decode(tokens) == text
+    assert model.codec.decode(tokens) == text
+    assert all(text.startswith(model.codec.decode(tokens[:end])) for end in range(len(tokens)))
 
 
 @given(st.integers(1, 500), st.integers(0, 9))

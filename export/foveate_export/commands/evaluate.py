@@ -70,8 +70,8 @@ def _score_translator(translator: "Translator", args: Namespace) -> None:
         for band, members in length_bands(sources).items():
             bleu, _ = score([texts[i] for i in members], [references[i] for i in members], language)
             print(f"  {band:>12}: BLEU {bleu.value:5.2f} on {len(members)} pairs")
-    if cut := sum(result.finish_reason is FinishReason.LENGTH for result in results):
-        print(f"{cut} of the translations stopped at the token limit")
+    if cut := sum(result.finish_reason is not FinishReason.END for result in results):
+        print(f"{cut} of the translations were stopped, at the token limit or in a loop")
 
 
 def _score_classifier(classifier: "Classifier", args: Namespace) -> None:

@@ -96,9 +96,16 @@ class FixedAttention:
 
     attention: FusedAttention
     outputs: list[Tensor] = field(default_factory=list)
+    query: Tensor = field(init=False)
 
     def __call__(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        query = query[:, None]
+        self.query, query = query, query[:, None]
         nothing = query[:, :0, : key.shape[1] * key.shape[3]]
         context, self.outputs = self.attention.cached(query, nothing, nothing, (key, value))
         return context.squeeze(1)
+
+
+def pick(tensor: Tensor, places: Tensor) -> Tensor:
+    """`tensor[*places.unbind(-1)]`, reading nothing else of a tensor that may be a whole cache."""
+    shape = (*places.shape[:-1], *tensor.shape[places.shape[-1] :])
+    return torch.onnx.ops.symbolic("GatherND", [tensor, places], dtype=tensor.dtype, shape=shape)

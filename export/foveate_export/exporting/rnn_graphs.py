@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from foveate_export.exporting.fused_attention import FixedAttention, FusedAttention
+from foveate_export.exporting.fused_attention import FixedAttention, FusedAttention, pick
 from foveate_export.exporting.packing import Packing
 from foveate_export.models.rnn import RnnTranslator
 from foveate_runtime.manifest import State
@@ -16,6 +16,7 @@ class ServedRnn:
 
     def __init__(self, model: RnnTranslator) -> None:
         self._model = model
+        self.attends = model.attention is not None
         width = model.config.width
         hidden = State(name="hidden", kind="replaced", count=1, heads=1, width=width)
         source = State(name="source", kind="fixed", count=2, heads=1, width=width)
@@ -31,7 +32,12 @@ class ServedRnn:
         return [hidden, torch.stack([model.attention.key(memory), memory], dim=1)[:, :, None]]
 
     def step(
-        self, tokens: Tensor, positions: Tensor, source_lengths: Tensor, states: list[Tensor]
+        self,
+        tokens: Tensor,
+        positions: Tensor,
+        source_lengths: Tensor,
+        watched: Tensor,
+        states: list[Tensor],
     ) -> tuple[Tensor, list[Tensor]]:
         model = self._model
         state = model.decoder(model.embed(tokens), states[0].flatten(1))
@@ -44,7 +50,11 @@ class ServedRnn:
         # each row's own length.
         read = FixedAttention(FusedAttention(1, 1.0, source_lengths, scores[:, None, None]))
         context = read(torch.zeros_like(state), keys, values)
-        return model.logits(state, context), [state[:, None, None], *read.outputs]
+        return model.logits(state, context), [
+            pick(scores, watched)[:, None],
+            state[:, None, None],
+            *read.outputs,
+        ]
 
 
 def onnx_gru(gru: nn.GRU, inputs: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:

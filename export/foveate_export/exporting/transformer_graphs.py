@@ -8,6 +8,7 @@ from foveate_export.exporting.fused_attention import (
     FixedAttention,
     FusedAttention,
     GrowingAttention,
+    pick,
     require_servable,
 )
 from foveate_export.exporting.packing import Packing
@@ -23,6 +24,7 @@ class ServedTransformer:
         require_servable(encoder.head_width)
         require_servable(decoder.head_width)
         self._model = model
+        self.attends = True
         self.encode_alone = encoder.attention != "dense"
         sizes = {"count": 2 * decoder.layers, "heads": decoder.heads, "width": decoder.head_width}
         self.states: tuple[State, ...] = (
@@ -42,7 +44,12 @@ class ServedTransformer:
         return [torch.unflatten(states, 1, (-1, decoder.config.heads, decoder.config.head_width))]
 
     def step(
-        self, tokens: Tensor, positions: Tensor, source_lengths: Tensor, states: list[Tensor]
+        self,
+        tokens: Tensor,
+        positions: Tensor,
+        source_lengths: Tensor,
+        watched: Tensor,
+        states: list[Tensor],
     ) -> tuple[Tensor, list[Tensor]]:
         decoder = self._model.decoder
         heads, scale = decoder.config.heads, decoder.config.attention_scale
@@ -60,4 +67,20 @@ class ServedTransformer:
         decoded = decoder(self._model.embed_target(tokens), positions, growing, memories)
         next_source = [tensor for layer in fixed for tensor in layer.outputs]
         next_target = [tensor for layer in growing for tensor in layer.outputs]
-        return self._model.logits(decoded), next_source + next_target
+        # The first half of the layers looks around; the second looks at the word being translated.
+        later = list(zip(fixed, source, strict=True))[len(fixed) // 2 :]
+        scores = _scores([(layer.query, keys) for layer, (keys, _) in later], watched) * scale
+        return self._model.logits(decoded), [scores, *next_source, *next_target]
+
+
+def _scores(layers: list[tuple[Tensor, Tensor]], watched: Tensor) -> Tensor:
+    """Queries [rows, width] and cached keys -> [watched places, layers * heads]."""
+    _, heads, _, width = layers[0][1].shape
+    places = watched[:, [0, 0, 1]][:, None] * torch.tensor([1, 0, 1])
+    places = places + torch.arange(heads)[:, None] * torch.tensor([0, 1, 0])  # row, head, position
+    queries = torch.cat([pick(query, watched[:, :1]) for query, _ in layers], 1)
+    keys = torch.cat([pick(keys, places) for _, keys in layers], 1)
+    # A product, because ONNX Runtime's sum rounds differently at each batch size.
+    return (
+        (torch.unflatten(queries, 1, (len(layers) * heads, width)) * keys) @ torch.ones(width, 1)
+    ).squeeze(2)

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from foveate_export.inspection.recording import Place, recording
 from foveate_export.models.translation_model import TranslationModel
-from foveate_runtime.translator import ample_length
+from foveate_runtime.documents.sentence import ample_length
 
 MAX_TOKENS = 128  # more labels than this cannot be read
 INCHES_PER_TOKEN = 0.17

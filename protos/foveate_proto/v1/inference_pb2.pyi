@@ -30,6 +30,8 @@ class _FinishReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_FinishRe
     """The model ended the text."""
     FINISH_REASON_LENGTH: _FinishReason.ValueType  # 2
     """The token limit did: the text is incomplete."""
+    FINISH_REASON_REPETITION: _FinishReason.ValueType  # 3
+    """The model was stopped in a loop: the text is incomplete."""
 
 class FinishReason(_FinishReason, metaclass=_FinishReasonEnumTypeWrapper): ...
 
@@ -38,17 +40,44 @@ FINISH_REASON_END: FinishReason.ValueType  # 1
 """The model ended the text."""
 FINISH_REASON_LENGTH: FinishReason.ValueType  # 2
 """The token limit did: the text is incomplete."""
+FINISH_REASON_REPETITION: FinishReason.ValueType  # 3
+"""The model was stopped in a loop: the text is incomplete."""
 Global___FinishReason: _TypeAlias = FinishReason  # noqa: Y015
 
 @_typing.final
 class TranslateOptions(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class GlossaryEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     BEAM_SIZE_FIELD_NUMBER: _builtins.int
     N_BEST_FIELD_NUMBER: _builtins.int
     LENGTH_PENALTY_FIELD_NUMBER: _builtins.int
     MAX_TOKENS_FIELD_NUMBER: _builtins.int
     SCORES_FIELD_NUMBER: _builtins.int
+    FORMAT_FIELD_NUMBER: _builtins.int
+    SPLIT_SENTENCES_FIELD_NUMBER: _builtins.int
+    GLOSSARY_FIELD_NUMBER: _builtins.int
+    PREFIX_FIELD_NUMBER: _builtins.int
+    ALIGNMENT_FIELD_NUMBER: _builtins.int
     beam_size: _builtins.int
     """From 1 (greedy, the default) to 16."""
     n_best: _builtins.int
@@ -56,9 +85,23 @@ class TranslateOptions(_message.Message):
     length_penalty: _builtins.float
     """Hypotheses rank by log-probability / length ^ length_penalty. From -10 to 10; default 1."""
     max_tokens: _builtins.int
-    """Default: three times the source's tokens plus 32, within the model's limit."""
+    """For each sentence. Default: three times its tokens plus 32, within the model's limit."""
     scores: _builtins.bool
     """Score a greedy translation too. Beam search always gives scores."""
+    format: _builtins.str
+    """"text" (the default), "html" or "markdown"."""
+    split_sentences: _builtins.bool
+    """Default true. If false, each line, or each block of markup, is one sentence."""
+    prefix: _builtins.str
+    """The translation of the first sentence begins with this text."""
+    alignment: _builtins.bool
+    """Link each word of the translation to a word of the source."""
+    @_builtins.property
+    def glossary(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Wherever a key is in the source as whole words, its value is in the translation. A key in lower
+        case matches any case. At most 10,000 entries, of 200 characters a side.
+        """
+
     def __init__(
         self,
         *,
@@ -67,23 +110,40 @@ class TranslateOptions(_message.Message):
         length_penalty: _builtins.float | None = ...,
         max_tokens: _builtins.int | None = ...,
         scores: _builtins.bool | None = ...,
+        format: _builtins.str | None = ...,
+        split_sentences: _builtins.bool | None = ...,
+        glossary: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        prefix: _builtins.str | None = ...,
+        alignment: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_beam_size", b"_beam_size", "_length_penalty", b"_length_penalty", "_max_tokens", b"_max_tokens", "_n_best", b"_n_best", "_scores", b"_scores", "beam_size", b"beam_size", "length_penalty", b"length_penalty", "max_tokens", b"max_tokens", "n_best", b"n_best", "scores", b"scores"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_alignment", b"_alignment", "_beam_size", b"_beam_size", "_format", b"_format", "_length_penalty", b"_length_penalty", "_max_tokens", b"_max_tokens", "_n_best", b"_n_best", "_prefix", b"_prefix", "_scores", b"_scores", "_split_sentences", b"_split_sentences", "alignment", b"alignment", "beam_size", b"beam_size", "format", b"format", "length_penalty", b"length_penalty", "max_tokens", b"max_tokens", "n_best", b"n_best", "prefix", b"prefix", "scores", b"scores", "split_sentences", b"split_sentences"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_beam_size", b"_beam_size", "_length_penalty", b"_length_penalty", "_max_tokens", b"_max_tokens", "_n_best", b"_n_best", "_scores", b"_scores", "beam_size", b"beam_size", "length_penalty", b"length_penalty", "max_tokens", b"max_tokens", "n_best", b"n_best", "scores", b"scores"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_alignment", b"_alignment", "_beam_size", b"_beam_size", "_format", b"_format", "_length_penalty", b"_length_penalty", "_max_tokens", b"_max_tokens", "_n_best", b"_n_best", "_prefix", b"_prefix", "_scores", b"_scores", "_split_sentences", b"_split_sentences", "alignment", b"alignment", "beam_size", b"beam_size", "format", b"format", "glossary", b"glossary", "length_penalty", b"length_penalty", "max_tokens", b"max_tokens", "n_best", b"n_best", "prefix", b"prefix", "scores", b"scores", "split_sentences", b"split_sentences"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__alignment: _TypeAlias = _typing.Literal["alignment"]  # noqa: Y015
+    _WhichOneofArgType__alignment: _TypeAlias = _typing.Literal["_alignment", b"_alignment"]  # noqa: Y015
     _WhichOneofReturnType__beam_size: _TypeAlias = _typing.Literal["beam_size"]  # noqa: Y015
     _WhichOneofArgType__beam_size: _TypeAlias = _typing.Literal["_beam_size", b"_beam_size"]  # noqa: Y015
+    _WhichOneofReturnType__format: _TypeAlias = _typing.Literal["format"]  # noqa: Y015
+    _WhichOneofArgType__format: _TypeAlias = _typing.Literal["_format", b"_format"]  # noqa: Y015
     _WhichOneofReturnType__length_penalty: _TypeAlias = _typing.Literal["length_penalty"]  # noqa: Y015
     _WhichOneofArgType__length_penalty: _TypeAlias = _typing.Literal["_length_penalty", b"_length_penalty"]  # noqa: Y015
     _WhichOneofReturnType__max_tokens: _TypeAlias = _typing.Literal["max_tokens"]  # noqa: Y015
     _WhichOneofArgType__max_tokens: _TypeAlias = _typing.Literal["_max_tokens", b"_max_tokens"]  # noqa: Y015
     _WhichOneofReturnType__n_best: _TypeAlias = _typing.Literal["n_best"]  # noqa: Y015
     _WhichOneofArgType__n_best: _TypeAlias = _typing.Literal["_n_best", b"_n_best"]  # noqa: Y015
+    _WhichOneofReturnType__prefix: _TypeAlias = _typing.Literal["prefix"]  # noqa: Y015
+    _WhichOneofArgType__prefix: _TypeAlias = _typing.Literal["_prefix", b"_prefix"]  # noqa: Y015
     _WhichOneofReturnType__scores: _TypeAlias = _typing.Literal["scores"]  # noqa: Y015
     _WhichOneofArgType__scores: _TypeAlias = _typing.Literal["_scores", b"_scores"]  # noqa: Y015
+    _WhichOneofReturnType__split_sentences: _TypeAlias = _typing.Literal["split_sentences"]  # noqa: Y015
+    _WhichOneofArgType__split_sentences: _TypeAlias = _typing.Literal["_split_sentences", b"_split_sentences"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__alignment) -> _WhichOneofReturnType__alignment | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__beam_size) -> _WhichOneofReturnType__beam_size | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__format) -> _WhichOneofReturnType__format | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__length_penalty) -> _WhichOneofReturnType__length_penalty | None: ...
     @_typing.overload
@@ -91,7 +151,11 @@ class TranslateOptions(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__n_best) -> _WhichOneofReturnType__n_best | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__prefix) -> _WhichOneofReturnType__prefix | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__scores) -> _WhichOneofReturnType__scores | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__split_sentences) -> _WhichOneofReturnType__split_sentences | None: ...
 
 Global___TranslateOptions: _TypeAlias = TranslateOptions  # noqa: Y015
 
@@ -197,6 +261,38 @@ class TranslateStreamResponse(_message.Message):
 Global___TranslateStreamResponse: _TypeAlias = TranslateStreamResponse  # noqa: Y015
 
 @_typing.final
+class Link(_message.Message):
+    """A part of the source, and the part of the translation that it became. Offsets count Unicode code
+    points, markup included, and ends are exclusive.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SOURCE_START_FIELD_NUMBER: _builtins.int
+    SOURCE_END_FIELD_NUMBER: _builtins.int
+    TARGET_START_FIELD_NUMBER: _builtins.int
+    TARGET_END_FIELD_NUMBER: _builtins.int
+    source_start: _builtins.int
+    source_end: _builtins.int
+    target_start: _builtins.int
+    target_end: _builtins.int
+    def __init__(
+        self,
+        *,
+        source_start: _builtins.int = ...,
+        source_end: _builtins.int = ...,
+        target_start: _builtins.int = ...,
+        target_end: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["source_end", b"source_end", "source_start", b"source_start", "target_end", b"target_end", "target_start", b"target_start"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Link: _TypeAlias = Link  # noqa: Y015
+
+@_typing.final
 class Alternative(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -234,18 +330,33 @@ class Translation(_message.Message):
     QUEUE_SECONDS_FIELD_NUMBER: _builtins.int
     FIRST_TOKEN_SECONDS_FIELD_NUMBER: _builtins.int
     TOTAL_SECONDS_FIELD_NUMBER: _builtins.int
+    ALIGNMENT_FIELD_NUMBER: _builtins.int
+    INCOMPLETE_FIELD_NUMBER: _builtins.int
+    SENTENCES_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     finish_reason: Global___FinishReason.ValueType
+    """FINISH_REASON_END only if every sentence ended so."""
     score: _builtins.float
+    """The sentences' mean, weighted by their tokens."""
     source_tokens: _builtins.int
     target_tokens: _builtins.int
     queue_seconds: _builtins.float
     """Each time is counted from when the text entered the queue."""
     first_token_seconds: _builtins.float
     total_seconds: _builtins.float
+    sentences: _builtins.int
+    """How many the model was given."""
     @_builtins.property
     def alternatives(self) -> _containers.RepeatedCompositeFieldContainer[Global___Alternative]:
-        """The other n_best - 1 hypotheses, best first."""
+        """The other n_best - 1 hypotheses: each sentence's second best joined, then its third best..."""
+
+    @_builtins.property
+    def alignment(self) -> _containers.RepeatedCompositeFieldContainer[Global___Link]:
+        """One for each word of the translation, in order, if asked for."""
+
+    @_builtins.property
+    def incomplete(self) -> _containers.RepeatedCompositeFieldContainer[Global___Link]:
+        """The sentences that the model did not end itself."""
 
     def __init__(
         self,
@@ -259,10 +370,13 @@ class Translation(_message.Message):
         queue_seconds: _builtins.float = ...,
         first_token_seconds: _builtins.float = ...,
         total_seconds: _builtins.float = ...,
+        alignment: _abc.Iterable[Global___Link] | None = ...,
+        incomplete: _abc.Iterable[Global___Link] | None = ...,
+        sentences: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "score", b"score"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "alternatives", b"alternatives", "finish_reason", b"finish_reason", "first_token_seconds", b"first_token_seconds", "queue_seconds", b"queue_seconds", "score", b"score", "source_tokens", b"source_tokens", "target_tokens", b"target_tokens", "text", b"text", "total_seconds", b"total_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "alignment", b"alignment", "alternatives", b"alternatives", "finish_reason", b"finish_reason", "first_token_seconds", b"first_token_seconds", "incomplete", b"incomplete", "queue_seconds", b"queue_seconds", "score", b"score", "sentences", b"sentences", "source_tokens", b"source_tokens", "target_tokens", b"target_tokens", "text", b"text", "total_seconds", b"total_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
     _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015

@@ -68,7 +68,7 @@ class InferenceServiceServicer:
 
     def Translate(self, request, context):
         """Translates every text, or fails as a whole. If one text is at fault, the trailing metadata
-        `foveate-input-index` gives its position.
+        `foveate-input-index` gives its position. A text may be a document of 2,000,000 characters.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

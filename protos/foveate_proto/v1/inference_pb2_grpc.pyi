@@ -35,7 +35,7 @@ class InferenceServiceStub:
     def __new__(cls, channel: _aio.Channel) -> InferenceServiceAsyncStub: ...
     Translate: _grpc.UnaryUnaryMultiCallable[_inference_pb2.TranslateRequest, _inference_pb2.TranslateResponse]
     """Translates every text, or fails as a whole. If one text is at fault, the trailing metadata
-    `foveate-input-index` gives its position.
+    `foveate-input-index` gives its position. A text may be a document of 2,000,000 characters.
     """
     TranslateStream: _grpc.UnaryStreamMultiCallable[_inference_pb2.TranslateStreamRequest, _inference_pb2.TranslateStreamResponse]
     """Translates one text, and sends each piece as soon as it is decided."""
@@ -52,7 +52,7 @@ class InferenceServiceAsyncStub(InferenceServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     Translate: _aio.UnaryUnaryMultiCallable[_inference_pb2.TranslateRequest, _inference_pb2.TranslateResponse]  # type: ignore[assignment]
     """Translates every text, or fails as a whole. If one text is at fault, the trailing metadata
-    `foveate-input-index` gives its position.
+    `foveate-input-index` gives its position. A text may be a document of 2,000,000 characters.
     """
     TranslateStream: _aio.UnaryStreamMultiCallable[_inference_pb2.TranslateStreamRequest, _inference_pb2.TranslateStreamResponse]  # type: ignore[assignment]
     """Translates one text, and sends each piece as soon as it is decided."""
@@ -72,7 +72,7 @@ class InferenceServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_inference_pb2.TranslateResponse, _abc.Awaitable[_inference_pb2.TranslateResponse]]:
         """Translates every text, or fails as a whole. If one text is at fault, the trailing metadata
-        `foveate-input-index` gives its position.
+        `foveate-input-index` gives its position. A text may be a document of 2,000,000 characters.
         """
 
     @_abc_1.abstractmethod

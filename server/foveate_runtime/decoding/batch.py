@@ -4,11 +4,12 @@ import logging
 import math
 import time
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from foveate_runtime.decoding.budget import Budget, Share
-from foveate_runtime.decoding.cache import Cache, Row
+from foveate_runtime.decoding.cache import Cache, Floats, Row
 from foveate_runtime.decoding.graphs import Graphs, Stepper
 from foveate_runtime.decoding.job import DecodingJob
 from foveate_runtime.errors import RunFailed
@@ -18,6 +19,14 @@ logger = logging.getLogger(__name__)
 
 def cost(job: DecodingJob, budget: Budget) -> Share:
     return budget.cost(job.search.size, len(job.source), job.search.max_tokens)
+
+
+class Prediction(NamedTuple):
+    """A step's result, by slot."""
+
+    candidates: list[list[tuple[int, float]]]  # best first; none where the logits are not finite
+    logits: Floats
+    attention: dict[int, Floats]  # of the rows that asked for it
 
 
 class Batch:
@@ -58,11 +67,11 @@ class Batch:
         if not rows:
             return 0
         try:
-            candidates = self._predict(rows)
+            prediction = self._predict(rows)
             now = time.monotonic()
             for job, beams in list(self._rows.items()):
                 job.first_token_at = job.first_token_at or now
-                self._advance(job, [candidates[row.slot] for row in beams])
+                self._advance(job, [row.slot for row in beams], prediction)
         except Exception as error:
             logger.exception("a decoding step failed")
             self.fail(f"a decoding step failed: {error}")
@@ -73,12 +82,12 @@ class Batch:
             self._leave(job)
             job.fail(RunFailed(reason))
 
-    def _predict(self, rows: Sequence[Row]) -> list[list[tuple[int, float]]]:
-        """Each slot's candidates, best first. None are given where the logits are not finite."""
+    def _predict(self, rows: Sequence[Row]) -> Prediction:
         scored = [job for job in self._rows if job.search.scored]
         ranked_slots = [row.slot for job in scored for row in self._rows[job]]
         top_k = max((job.search.candidates_needed for job in scored), default=1)
-        output = self._stepper.step(rows, ranked_slots, top_k)
+        watched = [row for job, beams in self._rows.items() if job.search.attends for row in beams]
+        output = self._stepper.step(rows, ranked_slots, top_k, watched)
 
         # Unscored rows skip the softmax, and NumPy's argmax is far faster than ONNX Runtime's.
         # It prefers a NaN to any number, so the winner's logit vouches for the whole row.
@@ -96,14 +105,20 @@ class Batch:
         ):
             if candidates[slot]:
                 candidates[slot] = list(zip(tokens, log_probabilities, strict=True))
-        return candidates
+        attention = dict(zip((row.slot for row in watched), output.attention, strict=True))
+        return Prediction(candidates, output.logits, attention)
 
-    def _advance(self, job: DecodingJob, candidates: list[list[tuple[int, float]]]) -> None:
+    def _advance(self, job: DecodingJob, slots: list[int], prediction: Prediction) -> None:
+        candidates = [prediction.candidates[slot] for slot in slots]
         if not all(candidates):
             self._leave(job)
             job.fail(RunFailed("the model computed a NaN or an infinity for this text"))
             return
-        parents = job.search.advance(candidates)
+        parents = job.search.advance(
+            candidates,
+            [prediction.logits[slot] for slot in slots],
+            [prediction.attention[slot] for slot in slots] if job.search.attends else (),
+        )
         if job.on_tokens:
             job.on_tokens(job.search.settled())
         if not parents:
@@ -126,6 +141,8 @@ class Batch:
                 children.append(self._cache.overwrite(childless.pop(), parent))
             else:
                 children.append(self._cache.fork(parent))
+        for row in childless:  # a guided search narrows while it writes what it owes
+            self._cache.remove(row)
         return children
 
     def _leave(self, job: DecodingJob) -> None:

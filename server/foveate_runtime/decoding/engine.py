@@ -1,7 +1,6 @@
 """Continuous batching: which waiting sentences join a worker's batch, and when."""
 
 import math
-from collections.abc import Sequence
 from functools import partial
 from itertools import islice
 
@@ -30,20 +29,12 @@ class DecodingEngine(Engine[DecodingJob]):
     def slots_in_use(self) -> int:
         return self.slots - sum(batch.free.slots for batch in self._batches)
 
-    def submit(self, jobs: Sequence[DecodingJob]) -> None:
-        for index, job in enumerate(jobs):
-            self._require_fit(job, index)
-        super().submit(jobs)
-
-    def _require_fit(self, job: DecodingJob, index: int) -> None:
-        total = self._budget.total
-        if job.search.size > total.slots:
-            raise InvalidInput(f"beam_size must be at most {total.slots}, a worker's slot count")
-        if not total.covers(cost(job, self._budget)):
+    def require_fit(self, job: DecodingJob) -> None:
+        """A job that no worker could ever take would block the queue."""
+        if not self._budget.total.covers(cost(job, self._budget)):
             raise InvalidInput(
-                f"the text does not fit in a cache of {self.settings.cache_mb} MB with a beam of "
-                f"{job.search.size}; split it, or lower beam_size or max_tokens",
-                index,
+                f"a sentence does not fit in a cache of {self.settings.cache_mb} MB with a beam of "
+                f"{job.search.size}; lower beam_size or max_tokens"
             )
 
     def _work(self, batch: Batch) -> None:
@@ -53,6 +44,9 @@ class DecodingEngine(Engine[DecodingJob]):
                 if self._closed:
                     break
                 jobs = self._take(batch)
+            for job in jobs:
+                if job.on_start:
+                    job.on_start(job)
             if jobs:
                 batch.join(jobs)
             if rows := batch.step():
@@ -63,7 +57,7 @@ class DecodingEngine(Engine[DecodingJob]):
         """The oldest jobs that fit, leaving the other workers their part of a short queue."""
         jobs: list[DecodingJob] = []
         free, longest = batch.free, 0
-        for job in islice(self._waiting, math.ceil(self.waiting / len(self._batches))):
+        for job in islice(self._waiting, math.ceil(len(self._waiting) / len(self._batches))):
             needed = cost(job, self._budget)
             longest = max(longest, len(job.source))
             if not free.covers(needed) or (jobs and longest * (len(jobs) + 1) > JOIN_TOKENS):

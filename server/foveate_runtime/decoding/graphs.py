@@ -1,6 +1,7 @@
 """Running a bundle's encoder and step graphs. docs/bundles.md lists their inputs and outputs."""
 
 from collections.abc import Mapping, Sequence
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,9 @@ class Graphs:
         self.spec = spec
         self.encoder = sessions["encoder"]
         self.step = sessions["step"]
+        # An RNN without attention has no such output, nor has a step graph of release 0.1.
+        shapes = {output.name: output.shape for output in self.step.get_outputs()}
+        self.attention_heads: int = shapes.get("attention_scores", [0, 0])[1]
 
     def encode(self, sources: Sequence[Sequence[int]]) -> list[dict[str, Floats]]:
         """Each source's first states by name, as `Cache.add` takes them."""
@@ -37,6 +41,7 @@ class StepOutput(NamedTuple):
     logits: Floats  # [rows, vocabulary], valid until the next step
     top_tokens: NDArray[np.int64]  # [ranked rows, top_k]
     top_log_probabilities: Floats  # [ranked rows, top_k]
+    attention: list[Floats]  # for each watched row, its heads' mean weights over the source
 
 
 class Stepper:
@@ -44,6 +49,8 @@ class Stepper:
 
     def __init__(self, graphs: Graphs, cache: Cache) -> None:
         self._session = graphs.step
+        self._heads = graphs.attention_heads
+        self._watches = any(each.name == "watched" for each in graphs.step.get_inputs())
         self._cache = cache
         self._binding = graphs.step.io_binding()
         self._logits = np.empty((cache.slots, graphs.spec.vocabulary_size), np.float32)
@@ -56,7 +63,13 @@ class Stepper:
             if buffer.state.kind == "replaced"
         }
 
-    def step(self, rows: Sequence[Row], ranked_slots: Sequence[int], top_k: int) -> StepOutput:
+    def step(
+        self,
+        rows: Sequence[Row],
+        ranked_slots: Sequence[int],
+        top_k: int,
+        watched: Sequence[Row] = (),
+    ) -> StepOutput:
         """Feed each row its token. `rows` fill the cache's first slots, in order."""
         if len(rows) != self._bound_rows:
             self._bind_states(len(rows))
@@ -69,21 +82,31 @@ class Stepper:
             "top_k": [top_k],
         }
         arrays = {name: np.array(values, np.int64) for name, values in inputs.items()}
+        outputs: dict[str, NDArray[Any]] = {
+            "logits": self._logits[: len(rows)],
+            "top_tokens": np.empty((len(ranked_slots), top_k), np.int64),
+            "top_log_probabilities": np.empty((len(ranked_slots), top_k), np.float32),
+        }
+        places = [(row.slot, place) for row in watched for place in range(row.source_length)]
+        scores = np.empty((len(places), self._heads), np.float32)
+        if self._watches:
+            arrays["watched"] = np.array(places, np.int64).reshape(-1, 2)
+        if self._heads:
+            outputs["attention_scores"] = scores
         for name, array in arrays.items():
             self._binding.bind_input(name, *_describe(array))
-        output = StepOutput(
-            self._logits[: len(rows)],
-            np.empty((len(ranked_slots), top_k), np.int64),
-            np.empty((len(ranked_slots), top_k), np.float32),
-        )
-        for name, result in output._asdict().items():
+        for name, result in outputs.items():
             self._binding.bind_output(name, *_describe(result))
         for row in rows:
             row.position += 1
         self._session.run_with_iobinding(self._binding)
         for buffer, successor in self._successors.items():
             buffer.array[:, : len(rows)] = successor[:, : len(rows)]
-        return output
+        ends = accumulate((row.source_length for row in watched), initial=0)
+        attention = [_mean_softmax(scores[start:end]) for start, end in pairwise(ends)]
+        return StepOutput(
+            outputs["logits"], outputs["top_tokens"], outputs["top_log_probabilities"], attention
+        )
 
     def _bind_states(self, rows: int) -> None:
         for buffer in self._cache.buffers:
@@ -93,6 +116,13 @@ class Stepper:
             for name, tensor in zip(buffer.state.outputs, written, strict=True):
                 self._binding.bind_output(name, *_describe(tensor[:rows]))
         self._bound_rows = rows
+
+
+def _mean_softmax(scores: Floats) -> Floats:
+    """[source positions, heads] -> [source positions]"""
+    weights = np.exp(scores - scores.max(0))
+    mean: Floats = (weights / weights.sum(0)).mean(1)
+    return mean
 
 
 def _describe(array: NDArray[Any]) -> tuple[str, int, type, tuple[int, ...], int]:

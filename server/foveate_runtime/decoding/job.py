@@ -12,6 +12,7 @@ class DecodingJob(Job[list[Hypothesis]]):
     source: list[int]
     search: Search
     on_tokens: Callable[[Sequence[int]], object] | None = None
+    on_start: Callable[["DecodingJob"], object] | None = None
     first_token_at: float = 0.0
 
     def __post_init__(self) -> None:

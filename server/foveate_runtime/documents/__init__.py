@@ -1,0 +1,1 @@
+"""From a document to the sentences that a model reads, and from their translations back."""
