@@ -2,7 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test bench bench-classifiers accuracy format protos
+.PHONY: demo test test-deploy bench bench-classifiers bench-documents bench-generator bench-overload \
+	accuracy format protos
 
 demo: .venv/product.stamp
 	$(BIN)/foveate demo $(ARGS)
@@ -14,11 +15,24 @@ test: .venv/dev.stamp
 	$(BIN)/lint-imports
 	$(BIN)/pytest $(ARGS)
 
+# Needs prometheus and promtool, and micromamba, which installs the other programs into build/tools.
+test-deploy: .venv/dev.stamp build/tools/stamp
+	PATH="$(CURDIR)/build/tools/bin:$$PATH" $(BIN)/pytest -m deploy $(ARGS)
+
 bench: .venv/dev.stamp
 	$(BIN)/python -m tests.benchmarks.throughput $(ARGS)
 
 bench-classifiers: .venv/dev.stamp
 	$(BIN)/python -m tests.benchmarks.classifiers $(ARGS)
+
+bench-documents: .venv/dev.stamp
+	$(BIN)/python -m tests.benchmarks.documents $(ARGS)
+
+bench-generator: .venv/dev.stamp
+	$(BIN)/python -m tests.benchmarks.generator $(ARGS)
+
+bench-overload: .venv/dev.stamp
+	$(BIN)/python -m tests.benchmarks.overload $(ARGS)
 
 accuracy: .venv/dev.stamp
 	$(BIN)/python -m tests.benchmarks.accuracy $(ARGS)
@@ -31,6 +45,13 @@ protos: .venv/dev.stamp
 	PATH="$(BIN):$$PATH" python -m grpc_tools.protoc -Iprotos --python_out=protos \
 		--grpc_python_out=protos --mypy_out=protos --mypy_grpc_out=protos \
 		protos/foveate_proto/v1/*.proto
+	$(BIN)/python -m grpc_tools.protoc -Iprotos protos/foveate_proto/open_inference/service.proto \
+		--descriptor_set_out=protos/foveate_proto/open_inference/service.binpb
+
+build/tools/stamp:
+	micromamba create --quiet --yes --prefix $(CURDIR)/build/tools --channel conda-forge \
+		buf etcd grpcurl kubernetes-client kubernetes-helm kubernetes-server=1.34
+	touch $@
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

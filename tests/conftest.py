@@ -7,8 +7,9 @@ from foveate import Client
 from foveate.commands.demo import SOURCES
 from foveate.launch import launch_server
 from foveate_export.exporting.classifier import export_classifier
+from foveate_export.exporting.generator import export_generator
 from foveate_export.exporting.translator import export_translator
-from foveate_export.importers import import_classifier, import_translator
+from foveate_export.importers import import_classifier, import_generator, import_translator
 from foveate_runtime import EngineSettings, Translator
 from tests.checkpoints import save_marian
 from tests.encoder_checkpoints import save_encoder
@@ -53,6 +54,12 @@ def cifar10_bundle(models):
 
 
 @pytest.fixture(scope="session")
+def sagan_bundle(models):
+    export_generator(import_generator(*SOURCES["sagan"]), models / "sagan")
+    return models / "sagan"
+
+
+@pytest.fixture(scope="session")
 def tiny_vit_bundle(tmp_path_factory):
     folder = tmp_path_factory.mktemp("vit")
     export_classifier(import_classifier(str(save_encoder(folder / "a", "dinov2"))), folder / "b")
@@ -66,7 +73,7 @@ def tiny(tiny_bundle):
 
 
 @pytest.fixture(scope="session")
-def server(models, tiny_bundle, t5_bundle, sentiment_bundle, cifar10_bundle):
+def server(models, tiny_bundle, t5_bundle, sentiment_bundle, cifar10_bundle, sagan_bundle):
     with launch_server(models) as launched:
         yield launched
 

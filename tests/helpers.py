@@ -5,9 +5,13 @@ import threading
 import time
 import urllib.request
 
+import grpc
 import torch
+import trustme
+from grpc_health.v1 import health_pb2, health_pb2_grpc
 from prometheus_client.parser import text_string_to_metric_families
 
+from foveate import TLS
 from foveate.launch import FOVEATE
 from foveate_export.exporting.saving import WEIGHTS_FILE, save_graphs
 from foveate_export.exporting.tracing import trace
@@ -42,6 +46,24 @@ def as_onnx(module, function, examples, folder, rewrite=lambda graph: None):
         return torch.from_numpy(session.run(None, feed)[0])
 
     return run
+
+
+def health(address, service=""):
+    with grpc.insecure_channel(address) as channel:
+        request = health_pb2.HealthCheckRequest(service=service)
+        reply = health_pb2_grpc.HealthStub(channel).Check(request, timeout=10)
+    return reply.ServingStatus.Name(reply.status)
+
+
+def issue_certificates(folder):
+    """A new authority, and a certificate from it that serves both server and client."""
+    folder.mkdir(exist_ok=True)
+    files, authority = TLS(folder / "ca.crt", folder / "tls.crt", folder / "tls.key"), trustme.CA()
+    issued = authority.issue_cert("localhost", "127.0.0.1")
+    authority.cert_pem.write_to_path(files.ca)
+    issued.cert_chain_pems[0].write_to_path(files.cert)
+    issued.private_key_pem.write_to_path(files.key)
+    return files
 
 
 def scrape(url):

@@ -1,6 +1,7 @@
 """Clients of a Foveate server."""
 
 from foveate.client import AsyncClient, Client
+from foveate.connection import TLS
 from foveate.errors import FoveateError
 from foveate.results import (
     Alternative,
@@ -18,6 +19,7 @@ from foveate.results import (
 )
 
 __all__ = [
+    "TLS",
     "Alternative",
     "AsyncClient",
     "Classification",

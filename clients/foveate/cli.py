@@ -1,7 +1,8 @@
 """The `foveate` command.
 
 Each subcommand is a module named in the `foveate.commands` entry points. It has a docstring,
-`configure(parser)` and `run(args)`, and `EXTRAS` if the base install cannot run it.
+`configure(parser)` and `run(args)`, and `EXTRAS` if the base install cannot run it. With
+`ALL_FROM_ENVIRONMENT`, each of its flags is also an environment variable.
 """
 
 import logging
@@ -11,6 +12,7 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 from importlib.metadata import entry_points, version
 
+from foveate.environment import read_environment
 from foveate.errors import FoveateError
 
 INTERRUPTED = 130
@@ -27,6 +29,7 @@ def build_parser() -> ArgumentParser:
         subparser = subparsers.add_parser(entry.name, help=summary, description=summary)
         subparser.set_defaults(command=command)
         command.configure(subparser)
+        read_environment(subparser, getattr(command, "ALL_FROM_ENVIRONMENT", False))
     return parser
 
 
@@ -36,6 +39,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     for package in ("foveate_export", "foveate_runtime", "foveate_server"):
         logging.getLogger(package).setLevel(logging.INFO)
     try:
+        if "fault" in args:
+            raise ValueError(args.fault)
         args.command.run(args)
         sys.stdout.flush()
     except ModuleNotFoundError as error:

@@ -7,7 +7,8 @@ import grpc
 
 from foveate import calls
 from foveate.calls import Call, ClassifyOptions, Content, GenerateOptions, Result, TranslateOptions
-from foveate.errors import as_foveate_error
+from foveate.connection import TLS, open_channel
+from foveate.errors import FoveateError, as_foveate_error
 from foveate.results import (
     Classification,
     GeneratedImage,
@@ -17,35 +18,50 @@ from foveate.results import (
     Translation,
     collect_images,
 )
+from foveate_proto import MAX_REQUEST_BYTES
 from foveate_proto.v1.inference_pb2_grpc import InferenceServiceStub
 
 DEFAULT_SERVER = "localhost:50051"
 DEFAULT_TIMEOUT_SECONDS = 600.0
-# The default of 4 MB would drop the finished reply to a large request for n-best lists.
-CHANNEL_OPTIONS = [("grpc.max_receive_message_length", 256 * 2**20)]
+DEFAULT_RETRIES = 3
 
 Texts = list[str] | tuple[str, ...]
 Contents = list[str] | list[bytes] | list[Content] | tuple[Content, ...]
 
 
 class _Connection:
-    def __init__(self, channel: Any, timeout: float | None) -> None:
-        self._stub = InferenceServiceStub(channel)
+    _library: Any
+
+    def __init__(
+        self,
+        server: str = DEFAULT_SERVER,
+        *,
+        timeout: float | None = DEFAULT_TIMEOUT_SECONDS,
+        retries: int = DEFAULT_RETRIES,
+        tls: TLS | None = None,
+        token: str | None = None,
+    ) -> None:
+        """`server` is HOST:PORT, or several with commas. `timeout` is each call's deadline."""
+        self._channel = open_channel(self._library, server, tls, retries)
+        self._stub = InferenceServiceStub(self._channel)
         self._timeout = timeout
+        self._metadata = (("authorization", f"Bearer {token.strip()}"),) if token else ()
 
     def _start(self, call: Call[Any]) -> Any:
-        method = getattr(self._stub, call.method)
-        return method(call.request, timeout=self._timeout if call.timeout is None else call.timeout)
+        # The server's own refusal would be RESOURCE_EXHAUSTED, which is retried.
+        if (size := call.request.ByteSize()) > MAX_REQUEST_BYTES:
+            message = f"the request has {size:,} bytes; the limit is {MAX_REQUEST_BYTES:,}"
+            raise FoveateError(grpc.StatusCode.INVALID_ARGUMENT, message)
+        timeout = self._timeout if call.timeout is None else call.timeout
+        return getattr(self._stub, call.method)(
+            call.request, timeout=timeout, metadata=self._metadata
+        )
 
 
 class Client(_Connection):
-    """Safe to share between threads. `timeout` is each call's deadline in seconds."""
+    """Safe to share between threads."""
 
-    def __init__(
-        self, server: str = DEFAULT_SERVER, *, timeout: float | None = DEFAULT_TIMEOUT_SECONDS
-    ) -> None:
-        self._channel = grpc.insecure_channel(server, CHANNEL_OPTIONS)
-        super().__init__(self._channel, timeout)
+    _library = grpc
 
     @overload
     def translate(self, text: str, **options: Unpack[TranslateOptions]) -> Translation: ...
@@ -117,11 +133,7 @@ class Client(_Connection):
 class AsyncClient(_Connection):
     """`Client` for asyncio. Create it inside the event loop. Cancelling a task cancels its call."""
 
-    def __init__(
-        self, server: str = DEFAULT_SERVER, *, timeout: float | None = DEFAULT_TIMEOUT_SECONDS
-    ) -> None:
-        self._channel = grpc.aio.insecure_channel(server, CHANNEL_OPTIONS)
-        super().__init__(self._channel, timeout)
+    _library = grpc.aio
 
     @overload
     async def translate(self, text: str, **options: Unpack[TranslateOptions]) -> Translation: ...

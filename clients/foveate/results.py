@@ -105,6 +105,7 @@ class Generation:
 @dataclass(frozen=True, kw_only=True)
 class Model:
     name: str
+    version: str  # "" if its folder has no versions
     task: str
     origin: str
     device: str
@@ -185,6 +186,7 @@ def collect_images(images: list[GeneratedImage]) -> Generation:
 def read_model(message: pb.Model) -> Model:
     return Model(
         name=message.name,
+        version=message.version,
         task=message.WhichOneof("task") or "",
         origin=message.origin,
         device=message.device,

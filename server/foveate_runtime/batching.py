@@ -54,8 +54,7 @@ class BatchingEngine(Engine[AnyRowsJob]):
     def _work(self) -> None:
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: self._closed or self._waiting)
-                if self._closed:
+                if not self._await_work():
                     return
                 parts = self._take()
             self._run(parts)

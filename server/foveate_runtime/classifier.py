@@ -43,7 +43,7 @@ class Classifier(Model[ClassifyingJob, Classification]):
         self.spec = self.bundle.spec(ClassificationSpec)
         given = self.spec.input
         self._reader = given if isinstance(given, ImageSpec) else WindowCodec.of(self.bundle, given)
-        graph = ClassifierGraph(self.bundle.sessions(self.precision), self.spec)
+        graph = ClassifierGraph(self._open_sessions(), self.spec)
         self.engine = BatchingEngine(graph, settings)
 
     def classify(

@@ -1,6 +1,6 @@
 """What every engine has: a bounded queue of jobs, and worker threads that feed on it."""
 
-import os
+import math
 import threading
 import time
 from collections import OrderedDict
@@ -11,17 +11,13 @@ from dataclasses import dataclass, field, fields
 from functools import partial
 from typing import Any, Generic, TypeVar
 
+from foveate_runtime.cores import usable_cores
 from foveate_runtime.errors import InvalidInput, Overloaded, RunFailed
 
 CLOSED = "the model was closed"
+CLOSING_SECONDS = 10  # a worker that takes longer is stuck, and is left behind
 
 Result = TypeVar("Result")
-
-
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +70,7 @@ class Engine(Generic[AnyJob]):
         self.settings = settings
         self._waiting: OrderedDict[AnyJob, None] = OrderedDict()
         self._reserved = 0
+        self._busy_since: dict[int, float] = {}  # by worker, while it takes a step
         self._changed = threading.Condition()
         self._closed = False
         self._workers = [
@@ -85,6 +82,12 @@ class Engine(Generic[AnyJob]):
     @property
     def waiting(self) -> int:
         return len(self._waiting) + self._reserved
+
+    def is_healthy(self, stuck_seconds: float) -> bool:
+        """No worker has died, or spent so long on one step."""
+        oldest = min(self._busy_since.copy().values(), default=math.inf)
+        alive = all(worker.is_alive() for worker in self._workers)
+        return alive and time.monotonic() - oldest < stuck_seconds
 
     def require_room(self, inputs: int) -> None:
         limit = self.settings.max_queue
@@ -130,8 +133,16 @@ class Engine(Generic[AnyJob]):
             self._changed.notify_all()
         for job in waiting:  # outside the lock, because their callbacks take other locks
             job.fail(RunFailed(CLOSED))
+        deadline = time.monotonic() + CLOSING_SECONDS
         for worker in self._workers:
-            worker.join()
+            worker.join(max(0, deadline - time.monotonic()))
+
+    def _await_work(self, has_own: Callable[[], object] = bool) -> bool:
+        """A worker calls this before each step, holding the lock. False once it should stop."""
+        self._busy_since.pop(threading.get_ident(), None)
+        self._changed.wait_for(lambda: self._closed or self._waiting or has_own())
+        self._busy_since[threading.get_ident()] = time.monotonic()
+        return not self._closed
 
     def _admit(self, inputs: int) -> None:
         if self._closed:

@@ -28,7 +28,7 @@ class Generator(Model[GeneratingJob, list[GeneratedImage]]):
     ) -> None:
         super().__init__(bundle, precision)
         self.spec = self.bundle.spec(GenerationSpec)
-        graph = GeneratorGraph(self.bundle.sessions(self.precision), self.spec)
+        graph = GeneratorGraph(self._open_sessions(), self.spec)
         self.engine = BatchingEngine(graph, settings)
         self.window = min(JOBS_PER_WORKER * settings.workers, settings.max_queue)
 

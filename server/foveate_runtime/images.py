@@ -61,6 +61,15 @@ def read_preview(content: bytes, longest_edge: int) -> Image.Image:
         return _on_screen(image.resize(size, reducing_gap=REDUCING_GAP))
 
 
+def pixel_count(content: bytes) -> int:
+    """By the header alone; 0 if the file will be refused without being decoded."""
+    with suppress(InvalidInput), _decoding():
+        width, height = Image.open(io.BytesIO(content), formats=FORMATS).size
+        _require_within_limits(width, height)
+        return width * height
+    return 0
+
+
 def as_png(pixels: Pixels) -> bytes:
     file = io.BytesIO()
     Image.fromarray(pixels).save(file, "PNG")

@@ -10,8 +10,9 @@ from typing import Any, Generic, Self
 
 from foveate_runtime.bundle import Bundle
 from foveate_runtime.engine import AnyJob, Engine, Result
+from foveate_runtime.golden import GOLDEN_FILE, verify
 from foveate_runtime.manifest import Precision
-from foveate_runtime.sessions import DEVICE
+from foveate_runtime.sessions import DEVICE, InferenceSession
 
 
 class Model(ABC, Generic[AnyJob, Result]):
@@ -64,6 +65,13 @@ class Model(ABC, Generic[AnyJob, Result]):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _open_sessions(self) -> dict[str, InferenceSession]:
+        """Checksummed, warmed and checked against the golden outputs."""
+        bundle, sessions = self.bundle, self.bundle.sessions(self.precision)
+        golden = bundle.file(GOLDEN_FILE) if GOLDEN_FILE in bundle.manifest.checksums else None
+        verify(golden, bundle.manifest.model, self.precision, sessions)
+        return sessions
 
     def _submit(self, jobs: list[AnyJob]) -> None:
         self.engine.submit(jobs)

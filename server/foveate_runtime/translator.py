@@ -37,7 +37,7 @@ class Translator(Model[Document, Translation]):
         super().__init__(bundle, precision)
         self.spec = self.bundle.spec(TranslationSpec)
         decoder, codec = self.spec.decoder, TextCodec.of(self.bundle)
-        graphs = Graphs(self.bundle.sessions(self.precision), decoder)
+        graphs = Graphs(self._open_sessions(), decoder)
         self.engine = DecodingEngine(graphs, settings)
         self._traits = ModelTraits(
             source=base_language(self.spec.text.source_language),

@@ -1,12 +1,18 @@
 """Serve bundles over gRPC, each under its folder's name."""
 
+import os
 from argparse import ArgumentParser, Namespace
+from dataclasses import fields
 from pathlib import Path
+from typing import Any, get_args
+
+from foveate_server.settings import ServerSettings
 
 EXTRAS = "cpu"
+ALL_FROM_ENVIRONMENT = True
 
 ENGINE_FLAGS = {
-    "workers": "threads for each model (default: one a core)",
+    "workers": "threads for each model (default: one a core, within a cgroup's quota)",
     "max_slots": "rows in a translator's batch (default: 128, or as many as the cache holds)",
     "cache_mb": "the most that the caches of a translator's worker may hold (default: 512)",
     "batch_tokens": "tokens in a classifier's or generator's batch (default: 384)",
@@ -14,30 +20,36 @@ ENGINE_FLAGS = {
 }
 
 
-def port(text: str) -> int:
-    if not 0 <= int(text) <= 65535:  # gRPC would wrap a larger number round
-        raise ValueError(text)
-    return int(text)
-
-
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("models", type=Path, metavar="MODELS", help="a bundle, or a folder of them")
-    parser.add_argument("--host", default="127.0.0.1", help="default: 127.0.0.1, this machine only")
-    parser.add_argument("--port", type=port, default=50051, help="default: 50051; 0: any free one")
-    parser.add_argument("--metrics-port", type=port, default=9090, help="default: 9090")
     parser.add_argument(
         "--device", choices=["auto", "cpu", "cuda"], default="auto", help="auto is the CPU"
     )
     parser.add_argument("--precision", choices=["fp32", "int8"], help="default: each bundle's")
     for name, meaning in ENGINE_FLAGS.items():
         parser.add_argument(f"--{name.replace('_', '-')}", type=int, metavar="N", help=meaning)
+    for setting in fields(ServerSettings):
+        kind: Any = (get_args(setting.type) or [setting.type])[0]
+        default = "" if setting.default is None else " (default: %(default)s)"
+        parser.add_argument(
+            f"--{setting.name.replace('_', '-')}",
+            type=kind,
+            default=setting.default,
+            metavar={str: "TEXT", Path: "FILE"}.get(kind, "N"),
+            help=setting.metadata["meaning"] + default,
+        )
 
 
 def run(args: Namespace) -> None:
+    # NumPy would start a spinning thread for each of the host's cores, whatever the quota.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
     import asyncio
+    import gc
     import signal
 
     from foveate_runtime import EngineSettings
+    from foveate_server.logs import configure_logs
     from foveate_server.repository import Repository
     from foveate_server.server import serving
 
@@ -45,12 +57,18 @@ def run(args: Namespace) -> None:
         stop = asyncio.Event()
         for signal_number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(signal_number, stop.set)
-        async with serving(models, args.host, args.port, args.metrics_port) as at:
-            print(f"Serving on {at.grpc} with metrics at http://{at.metrics}/metrics", flush=True)
+        async with serving(models, settings) as at:
+            probes = f" and health on {at.health}" if at.health else ""
+            print(f"Serving on {at.grpc} with metrics at {at.metrics_url}{probes}", flush=True)
             await stop.wait()
 
     if args.device == "cuda":
         raise ValueError("this release serves on the CPU only; use --device cpu or auto")
+    settings = ServerSettings(**{s.name: getattr(args, s.name) for s in fields(ServerSettings)})
+    configure_logs(settings.log_format, settings.log_level)
+    # Until the event loop takes over, there is no call to finish.
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     given = {name: value for name in ENGINE_FLAGS if (value := getattr(args, name)) is not None}
-    with Repository(args.models, args.precision, EngineSettings(**given)) as models:
+    gc.freeze()  # or each full collection would walk all that the imports made
+    with Repository(args.models, args.precision, EngineSettings(**given), settings) as models:
         asyncio.run(serve(models))

@@ -71,9 +71,10 @@ def _heat_map_message(heat_map: HeatMap) -> pb.HeatMap:
     )
 
 
-def model_message(name: str, model: AnyModel) -> pb.Model:
+def model_message(name: str, version: str, model: AnyModel) -> pb.Model:
     message = pb.Model(
         name=name,
+        version=version,
         origin=model.bundle.manifest.origin,
         device=model.device,
         precision=model.precision,

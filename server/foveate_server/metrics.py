@@ -1,24 +1,26 @@
 """Prometheus metrics. Every label value is the server's own, never a client's."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import grpc
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
 
 from foveate_runtime import Classification, Translation, Translator
 from foveate_runtime.generator import GeneratingJob
-from foveate_runtime.loading import AnyModel
+from foveate_server.repository import Repository
 
 SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
 ROWS = (1, 2, 4, 8, 16, 32, 48, 64, 96, 128, 256)
 
 
 class Metrics:
-    def __init__(self) -> None:
+    def __init__(self, models: Repository) -> None:
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
         counter = partial(Counter, namespace="foveate", registry=self.registry)
-        gauge = partial(Gauge, namespace="foveate", registry=self.registry)
         histogram = partial(Histogram, namespace="foveate", registry=self.registry, buckets=SECONDS)
 
         self._requests = counter("requests", "Calls ended.", ["model", "method", "code"])
@@ -34,19 +36,8 @@ class Metrics:
         self._translations = counter("translations", "Texts done.", ["model", "finish_reason"])
         self._classifications = counter("classifications", "Texts and images done.", ["model"])
         self._images = counter("generated_images", "Images made.", ["model"])
-        self._slots = gauge("slots", "Rows that can decode at once.", ["model"])
-        self._slots_in_use = gauge("slots_in_use", "Rows held by running texts.", ["model"])
-        self._waiting = gauge("queue_length", "Inputs waiting to start.", ["model"])
-        self._info = gauge("model_info", "1 for each model.", ["model", "device", "precision"])
-
-    def watch(self, name: str, model: AnyModel) -> None:
-        engine = model.engine
-        engine.on_step = self._batch_size.labels(name).observe
-        self._info.labels(name, model.device, model.precision).set(1)
-        self._waiting.labels(name).set_function(lambda: engine.waiting)
-        if isinstance(model, Translator):
-            self._slots.labels(name).set(model.engine.slots)
-            self._slots_in_use.labels(name).set_function(lambda: model.engine.slots_in_use)
+        self.registry.register(ModelStates(models))
+        models.on_step = lambda name, rows: self._batch_size.labels(name).observe(rows)
 
     def record_call(self, model: str, method: str, code: grpc.StatusCode, seconds: float) -> None:
         self._requests.labels(model, method, code.name).inc()
@@ -69,3 +60,39 @@ class Metrics:
     def record_generation(self, model: str, job: GeneratingJob) -> None:
         self._images.labels(model).inc(sum(map(len, job.rows)))
         self._queue_wait.labels(model).observe(job.started_at - job.submitted_at)
+
+
+class ModelStates(Collector):
+    """Read at each scrape from whichever versions are served then."""
+
+    def __init__(self, models: Repository) -> None:
+        self._models = models
+
+    def collect(self) -> Iterator[Metric]:
+        def gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
+            return GaugeMetricFamily(f"foveate_{name}", meaning, labels=["model", *labels])
+
+        info = gauge("model_info", "1 for each model.", "version", "device", "precision")
+        waiting = gauge("queue_length", "Inputs waiting to start.")
+        work = gauge("work_tokens", "Tokens admitted, waiting or running.")
+        calls = gauge("calls_in_flight", "Calls admitted and not ended.")
+        slots = gauge("slots", "Rows that can decode at once.")
+        in_use = gauge("slots_in_use", "Rows held by running sentences.")
+        for served in self._models:
+            name, model = [served.name], served.model
+            info.add_metric([*name, served.version.name, model.device, model.precision], 1)
+            waiting.add_metric(name, model.engine.waiting)
+            work.add_metric(name, served.admission.work)
+            calls.add_metric(name, served.admission.calls)
+            if isinstance(model, Translator):
+                slots.add_metric(name, model.engine.slots)
+                in_use.add_metric(name, model.engine.slots_in_use)
+        broken = gauge("broken_versions", "Versions above the served one that failed to load.")
+        for model_name, versions in self._models.broken.items():
+            broken.add_metric([model_name], len(versions))
+        loads = CounterMetricFamily(
+            "foveate_model_loads", "Versions tried.", labels=["model", "result"]
+        )
+        for labels, count in self._models.loads.copy().items():
+            loads.add_metric(labels, count)
+        yield from (info, waiting, work, calls, slots, in_use, broken, loads)

@@ -21,7 +21,7 @@ from foveate_export.exporting.classifier import export_classifier
 from foveate_export.exporting.samples import Sample
 from foveate_export.importers import import_classifier
 from foveate_runtime import Bundle
-from foveate_runtime.engine import usable_cores
+from foveate_runtime.cores import usable_cores
 from tests.benchmarks import common, plain_onnx
 
 [DISTILBERT] = SOURCES["sentiment"]

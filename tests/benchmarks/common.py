@@ -9,7 +9,7 @@ from pathlib import Path
 from foveate.bulk import translate_all
 from foveate_export.data.corpus import find_test_set
 from foveate_export.evaluation.translation import score
-from foveate_runtime.engine import usable_cores
+from foveate_runtime.cores import usable_cores
 
 CHECKPOINT = "google-t5/t5-small"
 PROMPT = "translate English to German: "

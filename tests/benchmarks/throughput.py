@@ -11,7 +11,7 @@ from tokenizers import Tokenizer
 from foveate import Client
 from foveate.commands.demo import build_missing
 from foveate.launch import launch_server
-from foveate_runtime.engine import usable_cores
+from foveate_runtime.cores import usable_cores
 from tests.benchmarks import common
 
 BATCH_SIZES = (8, 16, 32, 64, 128)

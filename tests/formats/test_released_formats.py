@@ -8,8 +8,8 @@ import pytest
 import torch
 
 from foveate.cli import main
-from foveate_runtime import Translator, load_model
-from tests.pictures import encoded, ship
+from foveate_runtime import GenerateOptions, Generator, Translator, load_model
+from tests.pictures import decoded, encoded, ship
 
 SAMPLES = sorted(path.parent for path in Path(__file__).parent.glob("*/*/recipe.toml"))
 pytestmark = pytest.mark.parametrize("sample", SAMPLES, ids=lambda p: f"{p.parent.name}-{p.name}")
@@ -19,6 +19,9 @@ def answer(bundle, precision):
     with load_model(bundle, precision=precision) as model:
         if isinstance(model, Translator):
             return {"text": model.translate(["bas mit"])[0].text}
+        if isinstance(model, Generator):
+            [pixels] = decoded(model.generate(GenerateOptions(seed=0)))
+            return {f"row {row}": float(pixels[row].mean()) / 255 for row in range(0, 32, 4)}
         content = "bas mit" if model.spec.input.kind == "text" else encoded(ship())
         return {each.label: each.probability for each in model.classify([content])[0].predictions}
 
@@ -44,4 +47,5 @@ def test_a_checkpoint_resumes(sample, tmp_path):
     main(["train", str(sample / "recipe.toml"), *flags])
     after = torch.load(run / "checkpoint.pt")
     assert after["step"] == before["step"] // 20 * 21
-    assert after["history"]["validation/loss"][:-1] == before["history"]["validation/loss"]
+    for name, points in before["history"].items():
+        assert after["history"][name][: len(points)] == points

@@ -10,6 +10,7 @@ from foveate_runtime import EngineSettings
 from foveate_runtime.decoding.graphs import Stepper
 from foveate_server.repository import Repository
 from foveate_server.server import serving
+from foveate_server.settings import ServerSettings
 
 
 def test_a_failed_run_is_internal_and_the_server_goes_on(tiny_bundle, monkeypatch):
@@ -20,7 +21,7 @@ def test_a_failed_run_is_internal_and_the_server_goes_on(tiny_bundle, monkeypatc
         return [piece async for piece in client.translate_stream("Hello.", model="tiny")]
 
     async def scenario(models):
-        async with serving(models, "127.0.0.1", 0, 0) as at, AsyncClient(at.grpc) as client:
+        async with serving(models, settings) as at, AsyncClient(at.grpc) as client:
             with monkeypatch.context() as patch:
                 patch.setattr(Stepper, "step", fail)
                 for call in (client.translate("Hello.", model="tiny"), stream(client)):
@@ -29,5 +30,6 @@ def test_a_failed_run_is_internal_and_the_server_goes_on(tiny_bundle, monkeypatc
                     assert caught.value.code is StatusCode.INTERNAL
             assert (await client.translate("Hello.", model="tiny")).source_tokens
 
-    with Repository(tiny_bundle, None, EngineSettings()) as models:
+    settings = ServerSettings(port=0, metrics_port=0, drain_seconds=0)
+    with Repository(tiny_bundle, None, EngineSettings(), settings) as models:
         asyncio.run(scenario(models))

@@ -6,7 +6,6 @@ import grpc
 import psutil
 import pytest
 from grpc import StatusCode
-from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
@@ -14,7 +13,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 from foveate import Client, FoveateError
 from foveate.launch import launch_server
 from tests.checkpoints import sentences
-from tests.helpers import metric, run_foveate, scrape, wait_until
+from tests.helpers import health, metric, run_foveate, scrape, wait_until
 
 LINES = sentences("en")
 SERVICE = "foveate.v1.InferenceService"
@@ -29,10 +28,7 @@ def wait_until_idle(server):
 
 @pytest.mark.parametrize("service", ["", SERVICE])
 def test_health(server, service):
-    with grpc.insecure_channel(server.address) as channel:
-        request = health_pb2.HealthCheckRequest(service=service)
-        reply = health_pb2_grpc.HealthStub(channel).Check(request, timeout=10)
-    assert reply.status == reply.SERVING
+    assert health(server.address, service) == "SERVING"
 
 
 def test_reflection(server):
@@ -108,7 +104,7 @@ def test_a_full_queue_is_resource_exhausted(t5_bundle):
     with (
         launch_server(t5_bundle, "--workers=1", "--max-slots=1", "--max-queue=200") as server,
         ThreadPoolExecutor() as pool,
-        Client(server.address) as client,
+        Client(server.address, retries=0) as client,
     ):
         pool.submit(client.translate, LINES * 5, model="en-de")
         wait_until(lambda: metric(server.metrics_url, "foveate_queue_length") > 0)
@@ -151,7 +147,7 @@ def test_a_server_that_cannot_start_says_why(server, tiny_bundle, tmp_path):
     port = server.address.rpartition(":")[2]
     for arguments, message in (
         ((tmp_path,), "holds no bundle"),
-        ((tiny_bundle, "--port", port), "the port is in use"),
+        ((tiny_bundle, "--port", port, "--metrics-port", 0), "the port is in use"),
         ((tiny_bundle, "--port", 0, "--metrics-port", port), "cannot serve metrics"),
         ((tiny_bundle, "--device", "cuda"), "CPU only"),
         ((tiny_bundle, "--workers", 0), "workers must be 1 or more"),

@@ -1,13 +1,18 @@
 """The subcommands of `foveate` that need only the client."""
 
 import sys
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
 from foveate.calls import Result
-from foveate.client import DEFAULT_SERVER, DEFAULT_TIMEOUT_SECONDS
+from foveate.client import DEFAULT_RETRIES, DEFAULT_SERVER, DEFAULT_TIMEOUT_SECONDS
+from foveate.connection import TLS
+
+CONNECTION_SETTINGS = ("server", "timeout", "retries", "token", "tls", "ca", "cert", "key")
 
 
 def positive(text: str) -> int:
@@ -16,17 +21,27 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def add_connection_flags(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--server", default=DEFAULT_SERVER, metavar="HOST:PORT", help="default: %(default)s"
-    )
-    parser.add_argument(
-        "--timeout",
-        type=float,
-        default=DEFAULT_TIMEOUT_SECONDS,
-        metavar="SECONDS",
-        help="each call's deadline (default: %(default)g)",
-    )
+def add_connection_flags(
+    parser: ArgumentParser, timeout: float = DEFAULT_TIMEOUT_SECONDS, retries: int = DEFAULT_RETRIES
+) -> None:
+    add = parser.add_argument_group(
+        "connection; each is also a variable, as FOVEATE_SERVER"
+    ).add_argument
+    add("--server", default=DEFAULT_SERVER, metavar="HOST:PORT", help="default: %(default)s")
+    add("--timeout", type=float, default=timeout, metavar="SECONDS", help="default: %(default)s")
+    add("--retries", type=int, default=retries, metavar="N", help="default: %(default)s")
+    add("--token", help="a bearer token")
+    add("--tls", action="store_true", help="implied by the next three")
+    add("--ca", type=Path, metavar="FILE", help="who signed the server's certificate")
+    add("--cert", type=Path, metavar="FILE", help="the client's certificate")
+    add("--key", type=Path, metavar="FILE", help="its private key")
+
+
+def connection(args: Namespace) -> dict[str, Any]:
+    """A client's arguments."""
+    files = args.ca, args.cert, args.key
+    tls = TLS(*files) if args.tls or any(files) else None
+    return {name: getattr(args, name) for name in CONNECTION_SETTINGS[:4]} | {"tls": tls}
 
 
 def with_progress(results: Iterable[Result], total: int) -> Iterable[Result]:

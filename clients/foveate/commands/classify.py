@@ -11,7 +11,7 @@ from foveate import inputs
 from foveate.bulk import classify_all
 from foveate.calls import Content
 from foveate.client import Client
-from foveate.commands import add_connection_flags, with_progress
+from foveate.commands import add_connection_flags, connection, with_progress
 from foveate.errors import FoveateError
 from foveate.reports import CsvWriter, Row, write_json, write_table
 from foveate.results import Model
@@ -44,7 +44,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     failed = False
-    with Client(args.server, timeout=args.timeout) as client:
+    with Client(**connection(args)) as client:
         # An empty call fails as a full one would, if the model or an option is wrong.
         client.classify((), model=args.model, top_k=args.top_k)
         [model] = (each for each in client.list_models() if each.name == args.model)

@@ -7,12 +7,14 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from foveate.client import Client
+from foveate.commands.generate import save_grid
 from foveate.launch import FOVEATE, launch_server
 
 SOURCES = {
     "en-de": ("google-t5/t5-small", "--source", "en", "--target", "de"),
     "sentiment": ("distilbert/distilbert-base-uncased-finetuned-sst-2-english",),
     "cifar10": ("foveate:cifar10",),
+    "sagan": ("foveate:sagan",),
 }
 SENTENCE = "The weather is beautiful today, so we are going to the park."
 REVIEW = "A fine film, with a story that stays with you."
@@ -47,6 +49,9 @@ def run(args: Namespace) -> None:
         ):
             result = client.classify(content, model=model)
             print(f"{model}: {shown}\n    -> {result.label} ({result.probability:.0%})", flush=True)
+        grid = args.models / "sagan.png"
+        save_grid(client.generate(model="sagan", seed=7, count=64).images, grid)
+        print(f"sagan: 64 images of seed 7\n    -> {grid}", flush=True)
         if not args.once:
             print(
                 f"\nServing on {server.address} until Ctrl-C, with metrics at {server.metrics_url}"

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from foveate.client import Client
-from foveate.commands import add_connection_flags, positive
+from foveate.commands import add_connection_flags, connection, positive
 from foveate.inputs import read_vectors
 from foveate.results import GeneratedImage
 
@@ -51,7 +51,7 @@ def run(args: Namespace) -> None:
     if to_grid and (frames := count + (count - 1) * args.interpolate) > MOST_IN_A_GRID:
         raise ValueError(f"a grid holds from 1 to {MOST_IN_A_GRID} images, not {frames}")
     seed = secrets.randbelow(2**31) if args.seed is None else args.seed
-    with Client(args.server, timeout=args.timeout) as client:
+    with Client(**connection(args)) as client:
         images = client.generate_stream(
             model=args.model,
             seed=seed,

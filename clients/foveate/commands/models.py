@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from foveate.client import Client
-from foveate.commands import add_connection_flags
+from foveate.commands import add_connection_flags, connection
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -11,7 +11,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    with Client(args.server, timeout=args.timeout) as client:
+    with Client(**connection(args)) as client:
         for model in client.list_models():
             task = f"{model.source_language} to {model.target_language}"
             if model.task == "classification":
@@ -20,4 +20,5 @@ def run(args: Namespace) -> None:
                 task = (
                     f"images of {model.image_size} pixels, in {len(model.labels) or 'no'} classes"
                 )
-            print(f"{model.name}: {task}, {model.precision} on {model.device}, from {model.origin}")
+            name = f"{model.name}, version {model.version}" if model.version else model.name
+            print(f"{name}: {task}, {model.precision} on {model.device}, from {model.origin}")

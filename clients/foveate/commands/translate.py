@@ -12,7 +12,7 @@ from tqdm import tqdm
 from foveate.bulk import translate_all
 from foveate.calls import TranslateOptions
 from foveate.client import Client
-from foveate.commands import add_connection_flags, with_progress
+from foveate.commands import add_connection_flags, connection, with_progress
 from foveate.documents import FORMATS, Document, find_documents, names_a_document
 from foveate.errors import FoveateError
 from foveate.inputs import read_exactly, read_glossary, read_lines, read_text
@@ -79,7 +79,7 @@ def run(args: Namespace) -> None:
         alignment=args.alignment,
     )
     sys.stdout.reconfigure(encoding="utf-8", newline="")  # type: ignore[union-attr]
-    with Client(args.server, timeout=args.timeout) as client:
+    with Client(**connection(args)) as client:
         if paths := _document_paths(args):
             succeeded = _translate_documents(client, find_documents(paths, args.out), options, args)
         else:

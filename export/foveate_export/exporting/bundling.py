@@ -9,6 +9,7 @@ import onnx_ir as ir
 from foveate_export.exporting.quantize import quantize
 from foveate_export.exporting.saving import WEIGHTS_FILE, save_graphs
 from foveate_runtime.bundle import MANIFEST_FILE, checksum
+from foveate_runtime.golden import GoldenRecord
 from foveate_runtime.manifest import Gate, Manifest, ModelSpec, Precision, Variant
 from foveate_runtime.sessions import InferenceSession, open_sessions
 
@@ -37,11 +38,14 @@ def write_bundle(
     int8: bool,
 ) -> Manifest:
     """int8 is the bundle's default only if there is a gate, and it passes."""
-    variants: dict[Precision, Variant] = {"fp32": _save_variant(graphs, "fp32", folder, parity)}
+    variants: dict[Precision, Variant] = {}
+    record = GoldenRecord(spec)
+    variants["fp32"] = _save_variant(graphs, "fp32", folder, parity, record)
     if int8:
         for graph in graphs.values():
             quantize(graph)
-        variants["int8"] = _save_variant(graphs, "int8", folder, parity)
+        variants["int8"] = _save_variant(graphs, "int8", folder, parity, record)
+    record.save(folder)
     files = sorted(path for path in folder.rglob("*") if path.is_file())
     manifest = Manifest(
         origin=origin,
@@ -62,11 +66,16 @@ def write_bundle(
 
 
 def _save_variant(
-    graphs: Mapping[str, ir.Model], precision: Precision, folder: Path, parity: Parity
+    graphs: Mapping[str, ir.Model],
+    precision: Precision,
+    folder: Path,
+    parity: Parity,
+    record: GoldenRecord,
 ) -> Variant:
     logger.info("checking the %s graphs against PyTorch", precision)
     paths = save_graphs(graphs, folder / precision)
-    errors = parity(open_sessions(paths, folder / precision / WEIGHTS_FILE))
+    sessions = open_sessions(paths, folder / precision / WEIGHTS_FILE)
+    errors = parity(sessions)
     for probe, error in errors.items():
         if not error <= TOLERANCES[precision]:
             raise ParityError(
@@ -74,6 +83,7 @@ def _save_variant(
                 f"{error:.2g}, above {TOLERANCES[precision]}. No bundle was written"
                 + ("; --no-int8 exports fp32 alone" if precision == "int8" else "")
             )
+    record.add(precision, sessions)
     return Variant(
         graphs={role: path.relative_to(folder).as_posix() for role, path in paths.items()},
         weights=f"{precision}/{WEIGHTS_FILE}",

@@ -856,11 +856,14 @@ class Model(_message.Message):
     TRANSLATION_FIELD_NUMBER: _builtins.int
     CLASSIFICATION_FIELD_NUMBER: _builtins.int
     GENERATION_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     origin: _builtins.str
     """The checkpoint that it was exported from."""
     device: _builtins.str
     precision: _builtins.str
+    version: _builtins.str
+    """The name of its version's folder, or empty if it has none."""
     @_builtins.property
     def translation(self) -> Global___TranslationTask: ...
     @_builtins.property
@@ -877,10 +880,11 @@ class Model(_message.Message):
         translation: Global___TranslationTask | None = ...,
         classification: Global___ClassificationTask | None = ...,
         generation: Global___GenerationTask | None = ...,
+        version: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["classification", b"classification", "generation", b"generation", "task", b"task", "translation", b"translation"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["classification", b"classification", "device", b"device", "generation", b"generation", "name", b"name", "origin", b"origin", "precision", b"precision", "task", b"task", "translation", b"translation"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["classification", b"classification", "device", b"device", "generation", b"generation", "name", b"name", "origin", b"origin", "precision", b"precision", "task", b"task", "translation", b"translation", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_task: _TypeAlias = _typing.Literal["translation", "classification", "generation"]  # noqa: Y015
     _WhichOneofArgType_task: _TypeAlias = _typing.Literal["task", b"task"]  # noqa: Y015

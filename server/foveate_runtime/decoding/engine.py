@@ -40,8 +40,7 @@ class DecodingEngine(Engine[DecodingJob]):
     def _work(self, batch: Batch) -> None:
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: self._closed or self._waiting or batch)
-                if self._closed:
+                if not self._await_work(batch.__len__):
                     break
                 jobs = self._take(batch)
             for job in jobs:
