@@ -14,6 +14,7 @@ from foveate_proto import MAX_REQUEST_BYTES
 
 # Such an argument is a mistyped path, not a text.
 PATH_LIKE = re.compile(r"\S*(\.txt|\.md|\w[/\\])", re.IGNORECASE)
+NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 TABLES = {".csv", ".tsv", ".jsonl", ".parquet"}
 SYSTEM_FILES = {"thumbs.db", "desktop.ini"}
 
@@ -58,14 +59,17 @@ def read_lines(path: Path | None) -> list[str]:
 
 
 def read_vectors(path: Path) -> list[list[float]]:
-    """A vector a line. Spaces, commas or semicolons part its numbers; brackets are ignored."""
-    vectors = []
+    """A vector a line, perhaps in brackets, and perhaps under a title or a header."""
+    vectors: list[list[float]] = []
     for number, line in enumerate(read_lines(path), 1):
-        try:
-            if vector := [float(cell) for cell in re.findall(r'[^\s,;"[\]]+', line)]:
-                vectors.append(vector)
-        except ValueError as error:
-            raise ValueError(f"{path}, line {number} must hold only numbers: {error}") from error
+        line = line.replace(",", ".") if ";" in line or "\t" in line.strip("\t") else line
+        cells = re.findall(r'[^\s,;"[\]]+', re.sub(r"\][.,]", "", line))
+        numbers = [float(cell) for cell in cells if NUMBER.fullmatch(cell)]
+        if len(numbers) == len(cells):
+            vectors += [numbers] if numbers else []
+        elif vectors or len(numbers) > len(cells) / 2:
+            stray = next(cell for cell in cells if not NUMBER.fullmatch(cell))
+            raise ValueError(f"{path}, line {number} must hold only numbers, not {stray!r}")
     if not vectors:
         raise ValueError(f"{path} holds no numbers")
     return vectors

@@ -19,6 +19,7 @@ def test_a_folder_is_mirrored_with_each_file_as_it_was_saved(translate, tmp_path
         "a.TXT": "\ufeff  {}\r\n\r\n{}",
         "guide/b.md": "\ufeff# {}\r\n\r\n- *{}*\r\n\r\n```\r\nthe dog\r\n```\r\n",
         "guide/c.html": "<p title='the dog'>{}</p>\n<b>{}</b>",
+        "guide/mac.md": "# {}\r\r- {}\r",
         "blank.txt": "\n",
     }
     (tmp_path / "guide").mkdir()

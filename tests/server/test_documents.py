@@ -1,5 +1,6 @@
 """Documents through the client: what t5-small alone loses, and what is asked for on top."""
 
+import re
 import threading
 
 import pytest
@@ -63,6 +64,11 @@ def test_a_paragraph_is_its_sentences_in_order(translate):
 def test_nothing_is_lost(translate, text, wanted, beam_size):
     result = translate(text, beam_size=beam_size).text
     assert [result.count(each) for each in wanted] == [1] * len(wanted), result
+
+
+def test_a_templates_statements_keep_their_order(translate):
+    result = translate("I have {% if a %}bought{% else %}sold{% endif %} a red car.").text
+    assert re.findall(r"{% (\w+)", result) == ["if", "else", "endif"]
 
 
 def test_layout_survives_and_a_wrapped_sentence_is_translated_whole(translate):

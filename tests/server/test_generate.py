@@ -102,7 +102,7 @@ def test_the_command_saves_files_or_a_grid(command, client, tmp_path):
 def test_the_command_reads_latents_as_they_are_saved(command, client, tmp_path, row, separator):
     latents = np.random.default_rng(0).normal(size=(2, 64)).tolist()
     text = "\r\n\r\n".join(row.format(separator.join(map(str, each))) for each in latents)
-    (tmp_path / "latents.csv").write_text(text, "utf-8-sig")
+    (tmp_path / "latents.csv").write_text(f"Latents for run 7\n{text}", "utf-8-sig")
     command("--latents", tmp_path / "latents.csv", "--class=1", "--out", tmp_path)
     saved = [path.read_bytes() for path in sorted(tmp_path.glob("*.png"))]
     assert saved == client.generate(model="sagan", latents=latents, label=1).images

@@ -42,7 +42,11 @@ PLACEHOLDERS = (
     r"(?!(?<=\d)%[a-z]{3})%(?:\(\w{1,80}+\)|\d{1,2}+\$)?[-+#0]?\d{0,3}+(?:\.\d)?[hlz]{0,2}+[a-gis-uxrX@]",
     r"(?<!\d)%\d{1,2}+",
 )
-PROTECTED = pattern("|".join((*ADDRESSES, *CODE, *PLACEHOLDERS, r"(?P<escape>\\[nrt])")))
+# These are no words, and must keep their order: an escape, or a template's if and its end.
+BETWEEN_WORDS = (
+    rf"(?P<between>\\[nrt]|\{{%{IN_BRACES}{{1,500}}+\}}|\{{\{{[#/^]{IN_BRACES}{{1,500}}+\}}\}})"
+)
+PROTECTED = pattern("|".join((BETWEEN_WORDS, *ADDRESSES, *CODE, *PLACEHOLDERS)))
 # Quicker than the search that it spares most sentences.
 MAY_BE_PROTECTED = pattern(r"[/\\`_@#&{%$:]|\.\w\w|\(\)|--|\+\+")
 
@@ -62,7 +66,7 @@ def protect(block: Block, reads: Callable[[str], bool]) -> Block:
     if MAY_BE_PROTECTED.search(block.text):
         found = PROTECTED.finditer(block.text)
         block = block.collapse(
-            Stretch(*m.span(), SYMBOL if m["escape"] else VERBATIM) for m in found
+            Stretch(*m.span(), SYMBOL if m["between"] else VERBATIM) for m in found
         )
     if not all(map(reads, set(block.text))):
         if not reads("’"):

@@ -30,6 +30,7 @@ ATOMS = {
 WHOLE_BLOCKS = {"CodeBlock", "MetadataBlock", "HtmlBlock"}
 TRANSLATED_LINKS = {"Inline", "Reference"}  # the text of the others is also their address
 
+LONE_RETURN = pattern(r"\r(?!\n)")  # the parser ends a heading only at a line feed
 SPECIAL = pattern(r"[\\`*_\[\]<>~|]")
 # A character that would complete a list's number, a heading, a rule or an entity.
 COMPLETES_SYNTAX = pattern(r"(?:^(?:\d{1,9}[.)]|[-+=#:])|&#?\w+;)\Z")
@@ -84,7 +85,7 @@ def _html_block(html: HtmlReader, builder: BlockBuilder, start: int, end: int) -
 
 def _events(document: str) -> Iterator[tuple[str, str, Any, int, int]]:
     """Phase ("Start", "End" or "" for a whole thing), kind, detail, and range in characters."""
-    body = document.removeprefix("\ufeff")
+    body = LONE_RETURN.sub("\n", document.removeprefix("\ufeff"))
     # The parser counts bytes of UTF-8, in which every byte but 10xxxxxx begins a character.
     begins = np.frombuffer(body.encode(), np.uint8) >> 6 != 2
     place = np.cumsum(np.r_[len(document) - len(body), begins], dtype=np.int32).item
