@@ -129,7 +129,7 @@ def prepare_generation(recipe: GenerationRecipe, data: Path, run: Run, team: Tea
     run.begin(team, recipe, (each.as_bytes() + each.label.encode() for each in train), fill)
     model = GenerationModel.load(run.folder)
     if team.leads:
-        logger.info("%d images to train on, in %d classes", len(train), len(model.labels) or 1)
+        logger.info("%d images to train on, in %s classes", len(train), len(model.labels) or "no")
     classes = match_labels([each.label for each in train], model.labels or [""])
     torch.manual_seed(settings.seed + 1)
     config = model.network.config

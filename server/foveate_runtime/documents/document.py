@@ -87,6 +87,8 @@ class Document(Job[Translation]):
             job.done.add_done_callback(partial(self._settle, sentence))
             if job.source:
                 yield job
+            if self.done.done():  # finding the next sentence can take long
+                return
             sentence = self._next()
         with self._lock:
             self._tail = self._rest
