@@ -4,6 +4,7 @@ from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from foveate_export.attention.spatial import SpatialAttention
@@ -28,14 +29,17 @@ class FoldedGrow(nn.Module):
             self.side, self.margin = enlarge.shape[0], 0
             kernel = enlarge.weight[..., None, None]
         self.convolution = _convolution(kernel, norm, padding=self.margin)
+        # The convolution's bias joins each class's, which saves a pass over the features.
+        gains, biases = layer.norm.gain_table.flatten(1), layer.norm.bias_table.flatten(1)
+        shift = self.convolution.get_parameter("bias")[: self.channels]
+        self.class_table = torch.stack([gains, biases + gains * shift], 1)
+        self.convolution.bias = None
 
     def forward(self, features: Tensor, gain_and_bias: Tensor) -> Tensor:
         gain, bias = gain_and_bias.repeat(1, 1, self.side**2)[:, :, None, None].unbind(1)
         squares = torch.relu(self.convolution(features).permute(0, 2, 3, 1) * gain + bias)
-        count, full = squares.shape[1], squares.shape[1] * self.side
-        rows = squares.reshape(-1, count, self.side, self.side * self.channels).transpose(1, 2)
-        kept = slice(self.margin, full - self.margin)
-        return rows.reshape(-1, full, full, self.channels)[:, kept, kept].permute(0, 3, 1, 2)
+        kept = slice(self.margin, squares.shape[1] * self.side - self.margin)
+        return _spread(squares, self.side)[:, kept, kept].permute(0, 3, 1, 2)
 
 
 class FoldedGenerator(nn.Module):
@@ -43,10 +47,13 @@ class FoldedGenerator(nn.Module):
     def __init__(self, generator: Generator) -> None:
         super().__init__()
         self.layers = nn.ModuleList(map(_fold, generator.layers))
-        self.output = _convolution(generator.output.weight, bias=generator.output.bias)
-        norms = [layer.norm for layer in generator.layers if isinstance(layer, Grow)]
-        self.widths = [each.norm.num_features for each in norms]
-        tables = [torch.stack([each.gain_table, each.bias_table], 1).flatten(2) for each in norms]
+        # 2 x 2 pixels at once: ONNX Runtime pads three outputs to sixteen, as it does twelve.
+        shifts = [(x, 1 - x, y, 1 - y) for y in (0, 1) for x in (0, 1)]
+        kernel = torch.cat([functional.pad(generator.output.weight, each) for each in shifts])
+        self.output = _convolution(kernel, bias=generator.output.get_parameter("bias").repeat(4))
+        self.output.stride = (2, 2)
+        tables = [layer.class_table for layer in self.layers if isinstance(layer, FoldedGrow)]
+        self.widths = [table.shape[2] for table in tables]
         self.class_table = nn.Parameter(torch.cat(tables, 2))  # [classes, 2, all channels]
 
     def forward(self, latents: Tensor, classes: Tensor, blends: Tensor) -> Tensor:
@@ -57,7 +64,14 @@ class FoldedGenerator(nn.Module):
         for layer in self.layers:
             grows = isinstance(layer, FoldedGrow)
             features = layer(features, next(styles)) if grows else layer(features)
-        return as_levels(torch.tanh(self.output(features)))
+        return _spread(as_levels(torch.tanh(self.output(features))), 2)
+
+
+def _spread(squares: Tensor, side: int) -> Tensor:
+    """[batch, n, n, side * side * channels] -> [batch, n * side, n * side, channels]"""
+    count, channels = squares.shape[1], squares.shape[3] // side**2
+    rows = squares.reshape(-1, count, side, side * channels).transpose(1, 2)
+    return rows.reshape(-1, count * side, count * side, channels)
 
 
 def _fold(layer: Any) -> nn.Module:

@@ -8,7 +8,7 @@ from foveate_export.models.sagan import Generator, SaganConfig
 from foveate_export.models.storage import load_description, load_weights, save_network
 from foveate_runtime.manifest import GenerationSpec, Record
 
-PIXELS_PER_TOKEN = 32  # so that a batch's feature maps stay in the processor's cache
+PIXELS_PER_TOKEN = 64  # 24 small images to a batch, over which a call's overhead is spread
 
 
 class Description(Record):
