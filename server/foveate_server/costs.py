@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from foveate_proto.v1 import inference_pb2 as pb
 from foveate_runtime.images import pixel_count
 from foveate_runtime.manifest import ClassificationSpec, ImageSpec
+from foveate_runtime.translation import MAX_BEAM_SIZE
 
 BYTES_PER_TOKEN = 4
 TOKENS_PER_TEXT = 6  # for its markers, and the steps that even the shortest takes
@@ -13,9 +14,9 @@ BYTES_HELD_PER_TOKEN = 256  # a document is paced, but all of it waits in memory
 PACED_TOKENS = 2048  # what a paced call keeps in the queue, however large it is
 
 
-def translation_cost(request: pb.TranslateRequest) -> int:
-    rows = min(max(1, request.options.beam_size), 16)
-    return rows * (request.ByteSize() // BYTES_PER_TOKEN + TOKENS_PER_TEXT * len(request.texts))
+def translation_cost(request: pb.TranslateRequest, size: int) -> int:
+    rows = min(max(1, request.options.beam_size), MAX_BEAM_SIZE)
+    return rows * (size // BYTES_PER_TOKEN + TOKENS_PER_TEXT * len(request.texts))
 
 
 def classification_cost(inputs: Iterable[str | bytes], spec: ClassificationSpec) -> int:

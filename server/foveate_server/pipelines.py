@@ -56,7 +56,7 @@ class Pipelines:
         with (
             self._models.using(request.model, Translator) as served,
             served.admission.admitted(
-                costs.translation_cost(request), at_once, context.time_remaining()
+                costs.translation_cost(request, size), at_once, context.time_remaining()
             ),
         ):
 

@@ -118,7 +118,7 @@ class Search:
         return self.finished[: self.n_best]
 
     def _is_routine(self, token: int) -> bool:
-        """Most steps are greedy and uneventful. A short cut for them saves 1% of all time."""
+        """Most steps are greedy and uneventful, and need no ranking."""
         return not (
             self.scored
             or self.size > 1
