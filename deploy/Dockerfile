@@ -1,4 +1,4 @@
-# From the repository's root: docker build -f deploy/Dockerfile --target cpu -t foveate:0.2.0 .
+# From the repository's root: docker build -f deploy/Dockerfile --target cpu -t foveate:0.3.0 .
 # The targets cpu and cuda serve, and have no PyTorch. The target export makes bundles.
 
 FROM python:3.12-slim AS source

@@ -99,11 +99,11 @@ def save_marian(folder, *, separate_vocabs=False, extra_pieces=()):
     return folder
 
 
-def save_t5(folder, **settings):
+def save_t5(folder, lines=(), **settings):
     """With a SentencePiece model and no tokenizer.json, as T5 v1.1 was published."""
     folder.mkdir(exist_ok=True)
     pieces = train_sentencepiece(
-        folder / "spiece.model", sentences("en"), pad_id=0, eos_id=1, unk_id=2, bos_id=-1
+        folder / "spiece.model", lines or sentences("en"), pad_id=0, eos_id=1, unk_id=2, bos_id=-1
     )
     torch.manual_seed(0)
     sizes = {"d_model": 24, "d_kv": 8, "num_heads": 2, "d_ff": 40, "num_layers": 2}

@@ -5,14 +5,14 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
-from foveate_runtime.engine import Engine, EngineSettings, Job, Result
+from foveate_runtime.engine import Engine, Job, Result
 from foveate_runtime.errors import RunFailed
+from foveate_runtime.limits import Limits
 
 logger = logging.getLogger(__name__)
-
-NOT_FINITE = "the model computed a NaN or an infinity for this input"
 
 Row = TypeVar("Row")
 
@@ -47,27 +47,27 @@ class Part(NamedTuple):
 
 
 class BatchingEngine(Engine[AnyRowsJob]):
-    def __init__(self, graph: Graph, settings: EngineSettings) -> None:
-        self._graph = graph
-        super().__init__(settings, [self._work] * settings.workers)
+    def __init__(self, graphs: Sequence[Graph], limits: Limits) -> None:
+        """A graph for each worker."""
+        super().__init__(limits, [partial(self._work, graph) for graph in graphs])
 
-    def _work(self) -> None:
+    def _work(self, graph: Graph) -> None:
         while True:
             with self._changed:
                 if not self._await_work():
                     return
-                parts = self._take()
-            self._run(parts)
+                parts = self._take(graph)
+            self._run(graph, parts)
             self.on_step(len(parts))
 
-    def _take(self) -> list[Part]:
+    def _take(self, graph: Graph) -> list[Part]:
         """The oldest rows that fit, leaving the other workers their part of a short queue."""
         parts: list[Part] = []
-        budget = self.settings.batch_tokens
-        for _ in range(math.ceil(len(self._waiting) / self.settings.workers)):
+        budget = self.limits.batch_tokens
+        for _ in range(math.ceil(len(self._waiting) / self.limits.workers)):
             job = next(iter(self._waiting))
             part = Part(job, job.taken)
-            budget -= self._graph.cost(part.row)
+            budget -= graph.cost(part.row)
             if parts and budget < 0:
                 break
             parts.append(part)
@@ -79,13 +79,13 @@ class BatchingEngine(Engine[AnyRowsJob]):
                 self._waiting.move_to_end(job)
         return parts
 
-    def _run(self, parts: Sequence[Part]) -> None:
+    def _run(self, graph: Graph, parts: Sequence[Part]) -> None:
         try:
-            outcomes = self._graph.run([part.row for part in parts])
+            outcomes = graph.run([part.row for part in parts])
         except Exception as error:
             if len(parts) > 1:  # alone, only the culprit fails
                 for part in parts:
-                    self._run([part])
+                    self._run(graph, [part])
                 return
             if not isinstance(error, RunFailed):
                 logger.exception("the model failed")

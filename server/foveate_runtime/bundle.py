@@ -6,9 +6,10 @@ from os import PathLike
 from pathlib import Path
 from typing import TypeVar
 
+from foveate_runtime.devices import CPU, Device
 from foveate_runtime.errors import BundleError
 from foveate_runtime.manifest import FORMAT_VERSION, Manifest, ModelSpec, Precision
-from foveate_runtime.sessions import InferenceSession, open_sessions
+from foveate_runtime.sessions import Sessions, open_sessions
 
 MANIFEST_FILE = "manifest.json"
 
@@ -41,14 +42,14 @@ class Bundle:
             raise BundleError(f"{path} fails its checksum; copy or export the bundle again")
         return path
 
-    def sessions(self, precision: Precision) -> dict[str, InferenceSession]:
+    def sessions(self, precision: Precision, device: Device = CPU) -> Sessions:
         """The graphs of one precision, by role."""
         variant = self.manifest.variants.get(precision)
         if variant is None:
             held = ", ".join(self.manifest.variants)
             raise BundleError(f"{self.folder} has no {precision} graphs, only {held}")
         graphs = {role: self.file(name) for role, name in variant.graphs.items()}
-        return open_sessions(graphs, self.file(variant.weights))
+        return open_sessions(graphs, self.file(variant.weights), device)
 
 
 def _read_manifest(path: Path) -> Manifest:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from os import PathLike
 
 import numpy as np
 
@@ -10,10 +9,9 @@ from foveate_runtime.batching import BatchingEngine, RowsJob
 from foveate_runtime.classification import Classification, ClassifyOptions, Prediction
 from foveate_runtime.classifying.explanation import attended_words, heat_map
 from foveate_runtime.classifying.graph import ClassifierGraph, Reading, Row
-from foveate_runtime.engine import DEFAULT_SETTINGS, EngineSettings
 from foveate_runtime.errors import InvalidInput
 from foveate_runtime.images import Box, read_picture
-from foveate_runtime.manifest import ClassificationSpec, ImageSpec, Precision
+from foveate_runtime.manifest import ClassificationSpec, ImageSpec
 from foveate_runtime.model import Model
 from foveate_runtime.text import tokenize
 from foveate_runtime.windows import WindowCodec
@@ -32,19 +30,13 @@ class ClassifyingJob(RowsJob[Row, Reading]):
 
 
 class Classifier(Model[ClassifyingJob, Classification]):
-    def __init__(
-        self,
-        bundle: str | PathLike[str],
-        *,
-        precision: Precision | None = None,
-        settings: EngineSettings = DEFAULT_SETTINGS,
-    ) -> None:
-        super().__init__(bundle, precision)
+    def _start(self) -> None:
         self.spec = self.bundle.spec(ClassificationSpec)
         given = self.spec.input
         self._reader = given if isinstance(given, ImageSpec) else WindowCodec.of(self.bundle, given)
-        graph = ClassifierGraph(self._open_sessions(), self.spec)
-        self.engine = BatchingEngine(graph, settings)
+        workers = self._workers(given.tokens if isinstance(given, ImageSpec) else 0)
+        graphs = [ClassifierGraph(sessions, self.spec) for sessions, _ in workers]
+        self.engine = BatchingEngine(graphs, self.limits)
 
     def classify(
         self,

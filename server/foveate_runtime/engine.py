@@ -7,34 +7,17 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Generic, TypeVar
 
-from foveate_runtime.cores import usable_cores
 from foveate_runtime.errors import InvalidInput, Overloaded, RunFailed
+from foveate_runtime.limits import Limits
 
 CLOSED = "the model was closed"
 CLOSING_SECONDS = 10  # a worker that takes longer is stuck, and is left behind
 
 Result = TypeVar("Result")
-
-
-@dataclass(frozen=True, kw_only=True)
-class EngineSettings:
-    workers: int = field(default_factory=usable_cores)
-    max_queue: int = 4096  # inputs waiting for a worker
-    max_slots: int = 128  # rows in a translator's batch; a beam of 4 takes 4
-    cache_mb: int = 512  # the most that the caches of a translator's worker may hold
-    batch_tokens: int = 384  # in a classifier's or generator's batch; an image counts as several
-
-    def __post_init__(self) -> None:
-        for setting in fields(self):
-            if getattr(self, setting.name) < 1:
-                raise ValueError(f"{setting.name} must be 1 or more")
-
-
-DEFAULT_SETTINGS = EngineSettings()
 
 
 @dataclass(eq=False, slots=True, kw_only=True)
@@ -63,11 +46,11 @@ AnyJob = TypeVar("AnyJob", bound=Job[Any])
 
 
 class Engine(Generic[AnyJob]):
-    """Each worker is one thread on one core: ONNX Runtime releases the GIL while it computes."""
+    """Each worker is one thread on one core or GPU: ONNX Runtime computes without the GIL."""
 
-    def __init__(self, settings: EngineSettings, workers: Iterable[Callable[[], None]]) -> None:
+    def __init__(self, limits: Limits, workers: Iterable[Callable[[], None]]) -> None:
         self.on_step: Callable[[int], object] = lambda rows: None
-        self.settings = settings
+        self.limits = limits
         self._waiting: OrderedDict[AnyJob, None] = OrderedDict()
         self._reserved = 0
         self._busy_since: dict[int, float] = {}  # by worker, while it takes a step
@@ -90,7 +73,7 @@ class Engine(Generic[AnyJob]):
         return alive and time.monotonic() - oldest < stuck_seconds
 
     def require_room(self, inputs: int) -> None:
-        limit = self.settings.max_queue
+        limit = self.limits.max_queue
         if inputs > limit:
             raise InvalidInput(f"a request holds at most {limit} inputs, not {inputs}")
         if self.waiting + inputs > limit:

@@ -1,8 +1,14 @@
 """What the runtime raises."""
 
+NOT_FINITE = "the model computed a NaN or an infinity for this input"
+
 
 class BundleError(ValueError):
     """A folder is not a whole bundle that this release can run."""
+
+
+class DeviceError(ValueError):
+    """The device that was asked for is missing, or cannot run the bundle."""
 
 
 class InvalidInput(ValueError):

@@ -3,14 +3,12 @@
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
-from os import PathLike
 
 from foveate_runtime.batching import BatchingEngine, RowsJob
-from foveate_runtime.engine import DEFAULT_SETTINGS, EngineSettings
 from foveate_runtime.generating.frames import Frame, frames
 from foveate_runtime.generating.graph import GeneratorGraph
 from foveate_runtime.generation import GeneratedImage, GenerateOptions
-from foveate_runtime.manifest import GenerationSpec, Precision
+from foveate_runtime.manifest import GenerationSpec
 from foveate_runtime.model import Model
 
 JOBS_PER_WORKER = 3  # of one request at a time: enough to keep busy, and others wait little
@@ -19,18 +17,12 @@ GeneratingJob = RowsJob[list[Frame], list[bytes]]
 
 
 class Generator(Model[GeneratingJob, list[GeneratedImage]]):
-    def __init__(
-        self,
-        bundle: str | PathLike[str],
-        *,
-        precision: Precision | None = None,
-        settings: EngineSettings = DEFAULT_SETTINGS,
-    ) -> None:
-        super().__init__(bundle, precision)
+    def _start(self) -> None:
         self.spec = self.bundle.spec(GenerationSpec)
-        graph = GeneratorGraph(self._open_sessions(), self.spec)
-        self.engine = BatchingEngine(graph, settings)
-        self.window = min(JOBS_PER_WORKER * settings.workers, settings.max_queue)
+        workers = self._workers(self.spec.tokens)
+        graphs = [GeneratorGraph(sessions, self.spec) for sessions, _ in workers]
+        self.engine = BatchingEngine(graphs, self.limits)
+        self.window = min(JOBS_PER_WORKER * self.limits.workers, self.limits.max_queue)
 
     def generate(self, options: GenerateOptions) -> list[GeneratedImage]:
         return list(self.stream(options))
@@ -44,7 +36,7 @@ class Generator(Model[GeneratingJob, list[GeneratedImage]]):
     def prepare(self, options: GenerateOptions) -> Iterator[GeneratingJob]:
         """Checks the request at once. Each job is at most a batch of frames."""
         remaining = frames(self.spec, options)
-        size = max(1, self.engine.settings.batch_tokens // self.spec.tokens)
+        size = max(1, self.limits.batch_tokens // self.spec.tokens)
         return (RowsJob(rows=[row]) for row in iter(lambda: list(islice(remaining, size)), []))
 
     def read(self, job: GeneratingJob) -> list[GeneratedImage]:

@@ -1,6 +1,5 @@
 """What a bundle's graphs computed at export, and whether they compute it on this machine."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foveate_runtime.classifying.graph import ClassifierGraph
-from foveate_runtime.decoding.cache import Cache
-from foveate_runtime.decoding.graphs import Graphs, Stepper
+from foveate_runtime.decoding.graphs import Graphs
+from foveate_runtime.decoding.stepper import force
+from foveate_runtime.devices import CPU, Device
 from foveate_runtime.errors import BundleError
 from foveate_runtime.generating.frames import Frame
 from foveate_runtime.generating.graph import GeneratorGraph
@@ -22,14 +22,14 @@ from foveate_runtime.manifest import (
     TranslationSpec,
     WindowSpec,
 )
-from foveate_runtime.sessions import InferenceSession
+from foveate_runtime.sessions import Sessions
 
 GOLDEN_FILE = "golden.npz"
 ROWS, LENGTH, STEPS, LOGITS = 2, 8, 3, 100
 FP32_TOLERANCE = 1e-3
+GPU_TOLERANCE = 1e-2  # a GPU rounds the operands of fp32 products to ten bits too
 
 Array = NDArray[Any]
-Sessions = Mapping[str, InferenceSession]
 
 
 class GoldenRecord:
@@ -37,23 +37,27 @@ class GoldenRecord:
         self._spec, self._arrays = spec, {"inputs": _inputs(spec)}
 
     def add(self, precision: Precision, sessions: Sessions) -> None:
-        self._arrays[precision] = _outputs(self._spec, sessions, self._arrays["inputs"])
+        self._arrays[precision] = _outputs(self._spec, sessions, self._arrays["inputs"], CPU)
 
     def save(self, folder: Path) -> None:
         np.savez(folder / GOLDEN_FILE, allow_pickle=False, **self._arrays)
 
 
-def verify(golden: Path | None, spec: ModelSpec, precision: Precision, sessions: Sessions) -> None:
+def verify(
+    golden: Path | None, spec: ModelSpec, precision: Precision, sessions: Sessions, device: Device
+) -> None:
     """This also warms the graphs. A bundle that has no record need only give finite numbers."""
     if golden is None:
-        if not np.isfinite(_outputs(spec, sessions, _inputs(spec))).all():
+        if not np.isfinite(_outputs(spec, sessions, _inputs(spec), device)).all():
             raise BundleError(f"its {precision} graphs compute a NaN or an infinity")
         return
     with np.load(golden, allow_pickle=False) as recorded:
         expected = recorded[precision]
-        error = _distance(_outputs(spec, sessions, recorded["inputs"]), expected)
+        error = _distance(_outputs(spec, sessions, recorded["inputs"], device), expected)
         # Processors round differently, which can move a result as far as lower precision did.
-        tolerance = FP32_TOLERANCE + 2 * _distance(expected, recorded["fp32"])
+        tolerance = (GPU_TOLERANCE if precision == "fp16" else FP32_TOLERANCE) + 2 * _distance(
+            expected, recorded["fp32"]
+        )
     if not error <= tolerance:
         raise BundleError(
             f"on this machine, the {precision} graphs of {golden.parent} miss their golden "
@@ -75,21 +79,20 @@ def _inputs(spec: ModelSpec) -> Array:
     return random.integers(5, 50, (ROWS, length))  # tokens that any vocabulary has
 
 
-def _outputs(spec: ModelSpec, sessions: Sessions, inputs: Array) -> Array:
+def _outputs(spec: ModelSpec, sessions: Sessions, inputs: Array, device: Device) -> Array:
     if isinstance(spec, GenerationSpec):
         levels = GeneratorGraph(sessions, spec).levels([Frame(each, (0, 0)) for each in inputs])
         return levels[:, ::4, ::4] - 128
     if isinstance(spec, ClassificationSpec):
         return np.array([each.scores for each in ClassifierGraph(sessions, spec).run(list(inputs))])
-    graphs, cache = Graphs(sessions, spec.decoder), Cache(spec.decoder, len(inputs))
-    rows = [cache.add(inputs.shape[1], states) for states in graphs.encode(inputs.tolist())]
-    stepper, steps = Stepper(graphs, cache), []
-    for tokens in inputs.T[:STEPS].tolist():
-        logits = stepper.step(rows, [], 1).logits[:, :-1][:, :LOGITS]  # the last may be a ban
-        steps.append(logits - logits.mean(1, keepdims=True))  # int8 may shift them all
-        for row, token in zip(rows, tokens, strict=True):
-            row.token = token
-    return np.array(steps)
+    targets = np.insert(inputs, 0, spec.decoder.start_token, axis=1)[:, :STEPS]
+    tokens = np.arange(min(LOGITS, spec.decoder.vocabulary_size - 1))  # the last may be a ban
+    asked = np.tile(tokens, (*targets.shape, 1))
+    steps = np.array(
+        [*force(Graphs(sessions, spec.decoder, device), inputs.tolist(), targets, asked)]
+    )
+    centred: Array = steps - steps.mean(2, keepdims=True)
+    return centred
 
 
 def _distance(actual: Array, expected: Array) -> float:

@@ -4,9 +4,9 @@ from typing import Final, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
-FORMAT_VERSION: Final = 1
+FORMAT_VERSION: Final = 2
 
-Precision = Literal["fp32", "int8"]
+Precision = Literal["fp32", "fp16", "int8"]
 
 
 class Record(BaseModel):
@@ -31,6 +31,11 @@ class State(Record):
 
     def length(self, source_length: int, target_length: int) -> int:
         return {"fixed": source_length, "growing": target_length, "replaced": 1}[self.kind]
+
+    @property
+    def numbers(self) -> int:
+        """For each position."""
+        return self.count * self.heads * self.width
 
     @property
     def inputs(self) -> list[str]:
@@ -133,9 +138,9 @@ class Variant(Record):
 
 
 class Manifest(Record):
-    format_version: Literal[1] = FORMAT_VERSION
+    format_version: Literal[1, 2] = FORMAT_VERSION
     origin: str
     model: ModelSpec = Field(discriminator="task")
-    default_precision: Precision
+    default_precision: Precision  # on the CPU
     variants: dict[Precision, Variant]
     checksums: dict[str, str]  # file -> SHA-256

@@ -1,18 +1,22 @@
-"""What every model that runs in this process has: a bundle, a precision and an engine."""
+"""What every model that runs in this process has: a bundle, a device and an engine."""
 
 import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Reversible
 from contextlib import contextmanager
+from itertools import cycle, islice
 from os import PathLike
 from typing import Any, Generic, Self
 
+from foveate_runtime.buckets import Buckets
 from foveate_runtime.bundle import Bundle
+from foveate_runtime.devices import Device, DeviceChoice, place
 from foveate_runtime.engine import AnyJob, Engine, Result
 from foveate_runtime.golden import GOLDEN_FILE, verify
+from foveate_runtime.limits import DEFAULT_SETTINGS, EngineSettings
 from foveate_runtime.manifest import Precision
-from foveate_runtime.sessions import DEVICE, InferenceSession
+from foveate_runtime.sessions import Sessions, operators
 
 
 class Model(ABC, Generic[AnyJob, Result]):
@@ -24,10 +28,25 @@ class Model(ABC, Generic[AnyJob, Result]):
 
     engine: Engine[Any]
 
-    def __init__(self, bundle: str | PathLike[str], precision: Precision | None) -> None:
+    def __init__(
+        self,
+        bundle: str | PathLike[str],
+        *,
+        precision: Precision | None = None,
+        device: DeviceChoice = "auto",
+        settings: EngineSettings = DEFAULT_SETTINGS,
+    ) -> None:
         self.bundle = Bundle(bundle)
-        self.precision = precision or self.bundle.manifest.default_precision
-        self.device = DEVICE
+        self._devices, self.precision, self.device_reason = place(
+            self.bundle.manifest, device, precision
+        )
+        self.device = self._devices[0].kind
+        self.limits = settings.limits(self._devices)
+        self._start()
+
+    @abstractmethod
+    def _start(self) -> None:
+        """Open the graphs, and start the engine."""
 
     @abstractmethod
     def read(self, job: AnyJob) -> Result:
@@ -66,12 +85,23 @@ class Model(ABC, Generic[AnyJob, Result]):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _open_sessions(self) -> dict[str, InferenceSession]:
+    def _workers(self, row_tokens: int = 0) -> list[tuple[Sessions, Device]]:
+        """What each worker runs, and where. `row_tokens` is given if all rows have one size."""
+        workers = list(islice(cycle(self._devices), self.limits.workers))
+        opened = {device: self._open(device, row_tokens) for device in set(workers)}
+        return [(opened[device], device) for device in workers]
+
+    def _open(self, device: Device, row_tokens: int) -> Sessions:
         """Checksummed, warmed and checked against the golden outputs."""
-        bundle, sessions = self.bundle, self.bundle.sessions(self.precision)
+        bundle, precision = self.bundle, self.precision
+        sessions = bundle.sessions(precision, device)
         golden = bundle.file(GOLDEN_FILE) if GOLDEN_FILE in bundle.manifest.checksums else None
-        verify(golden, bundle.manifest.model, self.precision, sessions)
-        return sessions
+        verify(golden, bundle.manifest.model, precision, sessions, device)
+        role, *_ = sessions
+        if not (row_tokens and precision == "fp16" and "Conv" in operators(sessions[role])):
+            return sessions
+        most_rows = max(1, self.limits.batch_tokens // row_tokens)
+        return {role: Buckets(lambda: bundle.sessions(precision, device)[role], most_rows)}
 
     def _submit(self, jobs: list[AnyJob]) -> None:
         self.engine.submit(jobs)

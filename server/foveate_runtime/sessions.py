@@ -1,27 +1,25 @@
-"""The one place that imports ONNX Runtime and opens its sessions."""
+"""Opening graphs on a device, and nowhere else."""
 
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-# Read once, as the library loads; without it the Linux wheels upload usage events.
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+from foveate_runtime.devices import CPU, CUDA_PROVIDER, Device
+from foveate_runtime.errors import DeviceError
+from foveate_runtime.onnx_runtime import InferenceSession, onnxruntime
 
-import onnxruntime
-from onnxruntime import InferenceSession
+Sessions = Mapping[str, InferenceSession]  # by role
 
-__all__ = ["DEVICE", "InferenceSession", "open_sessions", "padded_tokens"]
-
-# Covers a host program that loaded the library before this module.
-onnxruntime.disable_telemetry_events()
-
-DEVICE = "cpu"
+CPU_PROVIDER = "CPUExecutionProvider"
+# ONNX Runtime keeps arithmetic on shapes on the CPU. Anything else there lacks a CUDA kernel.
+SHAPE_OPERATORS = {"Add", "Div", "Max", "Min", "Mod", "Mul", "Neg", "Sub"}
+SHAPE_OPERATORS |= {"Cast", "Concat", "Gather", "Reshape", "Slice", "Squeeze", "Unsqueeze"}
+ERRORS_ONLY = 3
 
 
-def open_sessions(graphs: Mapping[str, Path], weights: Path) -> dict[str, InferenceSession]:
+def open_sessions(graphs: Mapping[str, Path], weights: Path, device: Device = CPU) -> Sessions:
     """Sessions that compute on their caller's thread. Several threads may run one at once."""
     options = onnxruntime.SessionOptions()
     # Given a path, ONNX Runtime would map the file, and copying a new bundle over it would change
@@ -32,10 +30,37 @@ def open_sessions(graphs: Mapping[str, Path], weights: Path) -> dict[str, Infere
     )
     options.intra_op_num_threads = 1
     options.enable_mem_pattern = False  # it keeps a plan per input shape, and shapes never settle
-    return {
-        role: InferenceSession(path, options, providers=["CPUExecutionProvider"])
-        for role, path in graphs.items()
+    options.log_severity_level = ERRORS_ONLY
+    options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+    return {role: _open(path, options, device) for role, path in graphs.items()}
+
+
+def operators(session: InferenceSession, provider: str | None = None) -> set[str]:
+    """Those of the graph that `provider` runs, or all of them."""
+    parts = session.get_provider_graph_assignment_info()
+    chosen = (part for part in parts if provider in (None, part.ep_name))
+    return {node.op_type for part in chosen for node in part.get_nodes()}
+
+
+def _open(path: Path, options: object, device: Device) -> InferenceSession:
+    if device == CPU:
+        kept = ["EliminateIdentity"]  # in fp16 graphs, those make a CPU round as a GPU does
+        return InferenceSession(
+            path, options, [CPU_PROVIDER], disabled_optimizers=kept, enable_fallback=False
+        )
+    cuda = {
+        "device_id": device.number,
+        "cudnn_conv_algo_search": "HEURISTIC",  # the default times every algorithm
     }
+    # By default a failure of CUDA, now or in any run, would move the session to the CPU.
+    session = InferenceSession(
+        path, options, providers=[(CUDA_PROVIDER, cuda)], enable_fallback=False
+    )
+    if CUDA_PROVIDER not in session.get_providers():  # this one it only logs
+        raise DeviceError("ONNX Runtime could not load its CUDA provider; its log says why")
+    if strays := operators(session, CPU_PROVIDER) - SHAPE_OPERATORS:
+        raise DeviceError(f"CUDA has no kernel for {', '.join(sorted(strays))} in {path.name}")
+    return session
 
 
 def padded_tokens(
@@ -47,3 +72,8 @@ def padded_tokens(
     for padded, row in zip(tokens, rows, strict=True):
         padded[: len(row)] = row
     return {"tokens": tokens, "lengths": lengths}
+
+
+def input_types(session: InferenceSession) -> dict[str, np.dtype[np.generic]]:
+    names = {each.name: each.type[len("tensor(") : -1] for each in session.get_inputs()}
+    return {name: np.dtype("float32" if kind == "float" else kind) for name, kind in names.items()}

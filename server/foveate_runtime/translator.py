@@ -1,7 +1,6 @@
 """A translation bundle, running in this process."""
 
 from collections.abc import Callable, Generator, Sequence
-from os import PathLike
 from queue import SimpleQueue
 
 from foveate_runtime.decoding.engine import DecodingEngine
@@ -13,9 +12,8 @@ from foveate_runtime.documents.glossary import Glossary
 from foveate_runtime.documents.planning import plan
 from foveate_runtime.documents.sentence import ModelTraits
 from foveate_runtime.documents.spelling import Spelling
-from foveate_runtime.engine import DEFAULT_SETTINGS, EngineSettings
 from foveate_runtime.errors import InvalidInput, require_within
-from foveate_runtime.manifest import Precision, TranslationSpec
+from foveate_runtime.manifest import TranslationSpec
 from foveate_runtime.model import Model
 from foveate_runtime.text import TextCodec
 from foveate_runtime.translation import Piece, TranslateOptions, Translation
@@ -27,26 +25,19 @@ MAX_CHARACTERS = 2_000_000
 class Translator(Model[Document, Translation]):
     engine: DecodingEngine
 
-    def __init__(
-        self,
-        bundle: str | PathLike[str],
-        *,
-        precision: Precision | None = None,
-        settings: EngineSettings = DEFAULT_SETTINGS,
-    ) -> None:
-        super().__init__(bundle, precision)
+    def _start(self) -> None:
         self.spec = self.bundle.spec(TranslationSpec)
         decoder, codec = self.spec.decoder, TextCodec.of(self.bundle)
-        graphs = Graphs(self._open_sessions(), decoder)
-        self.engine = DecodingEngine(graphs, settings)
+        graphs = [Graphs(sessions, decoder, device) for sessions, device in self._workers()]
+        self.engine = DecodingEngine(graphs, self.limits)
         self._traits = ModelTraits(
             source=base_language(self.spec.text.source_language),
             target=base_language(self.spec.text.target_language),
             codec=codec,
             spelling=Spelling(codec, self.spec),
             decoder=decoder,
-            attends=graphs.attention_heads > 0,
-            slots=self.engine.slots // settings.workers,
+            attends=graphs[0].attention_heads > 0,
+            slots=self.engine.slots // self.limits.workers,
         )
 
     def translate(

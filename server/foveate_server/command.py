@@ -12,10 +12,10 @@ EXTRAS = "cpu"
 ALL_FROM_ENVIRONMENT = True
 
 ENGINE_FLAGS = {
-    "workers": "threads for each model (default: one a core, within a cgroup's quota)",
-    "max_slots": "rows in a translator's batch (default: 128, or as many as the cache holds)",
-    "cache_mb": "the most that the caches of a translator's worker may hold (default: 512)",
-    "batch_tokens": "tokens in a classifier's or generator's batch (default: 384)",
+    "workers": "threads for each model (default: one a core, within a cgroup's quota, or a GPU)",
+    "max_slots": "rows in a translator's batch (default: what the cache holds, to 128; CUDA: 512)",
+    "cache_mb": "a translator's caches, for each worker (default: 512; CUDA: 1/4 of what is free)",
+    "batch_tokens": "tokens in a classifier's or generator's batch (default: 384; CUDA: 8192)",
     "max_queue": "inputs that may wait for each model before calls are refused (default: 4096)",
 }
 
@@ -23,9 +23,16 @@ ENGINE_FLAGS = {
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("models", type=Path, metavar="MODELS", help="a bundle, or a folder of them")
     parser.add_argument(
-        "--device", choices=["auto", "cpu", "cuda"], default="auto", help="auto is the CPU"
+        "--device",
+        choices=["auto", "cpu", "cuda"],
+        default="auto",
+        help="auto is CUDA for each bundle that it can run, and otherwise the CPU",
     )
-    parser.add_argument("--precision", choices=["fp32", "int8"], help="default: each bundle's")
+    parser.add_argument(
+        "--precision",
+        choices=["fp32", "fp16", "int8"],
+        help="default: fp16 on CUDA, and each bundle's on the CPU",
+    )
     for name, meaning in ENGINE_FLAGS.items():
         parser.add_argument(f"--{name.replace('_', '-')}", type=int, metavar="N", help=meaning)
     for setting in fields(ServerSettings):
@@ -49,6 +56,7 @@ def run(args: Namespace) -> None:
     import signal
 
     from foveate_runtime import EngineSettings
+    from foveate_runtime.devices import find_gpus
     from foveate_server.logs import configure_logs
     from foveate_server.repository import Repository
     from foveate_server.server import serving
@@ -63,12 +71,12 @@ def run(args: Namespace) -> None:
             await stop.wait()
 
     if args.device == "cuda":
-        raise ValueError("this release serves on the CPU only; use --device cpu or auto")
+        find_gpus()  # its error is no fault of any bundle's
     settings = ServerSettings(**{s.name: getattr(args, s.name) for s in fields(ServerSettings)})
     configure_logs(settings.log_format, settings.log_level)
     # Until the event loop takes over, there is no call to finish.
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
-    given = {name: value for name in ENGINE_FLAGS if (value := getattr(args, name)) is not None}
+    engine = EngineSettings(**{name: getattr(args, name) for name in ENGINE_FLAGS})
     gc.freeze()  # or each full collection would walk all that the imports made
-    with Repository(args.models, args.precision, EngineSettings(**given), settings) as models:
+    with Repository(args.models, args.precision, engine, settings, args.device) as models:
         asyncio.run(serve(models))

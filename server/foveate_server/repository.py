@@ -7,11 +7,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Generic, Self, TypeVar
 
 from foveate_runtime import BundleError, EngineSettings, InvalidInput, load_model
 from foveate_runtime.bundle import MANIFEST_FILE
+from foveate_runtime.devices import DeviceChoice
 from foveate_runtime.loading import AnyModel
 from foveate_runtime.manifest import Precision
 from foveate_server.admission import Admission
@@ -37,7 +39,7 @@ class Served(Generic[Kind]):
         self.name, self.version, self.model, self.admission = name, version, model, admission
         self.calls = 0
         # Its own, so that one model's image decoding cannot starve another's tokenising.
-        self.threads = ThreadPoolExecutor(model.engine.settings.workers + SPARE_THREADS)
+        self.threads = ThreadPoolExecutor(model.limits.workers + SPARE_THREADS)
 
     def close(self) -> None:
         self.threads.shutdown(wait=False, cancel_futures=True)
@@ -51,8 +53,10 @@ class Repository:
         precision: Precision | None,
         engine: EngineSettings,
         server: ServerSettings,
+        device: DeviceChoice = "auto",
     ) -> None:
-        self._folder, self._precision, self._engine = folder, precision, engine
+        self._folder = folder
+        self._load = partial(load_model, precision=precision, device=device, settings=engine)
         self._max_work = server.max_work
         self._served: dict[str, Served[AnyModel]] = {}
         self._retired: list[Served[AnyModel]] = []  # replaced, and finishing their calls
@@ -146,7 +150,7 @@ class Repository:
     def _try(self, name: str, version: Version) -> Served[AnyModel] | str:
         """The version, or why it cannot be served."""
         try:
-            model = load_model(version.folder, precision=self._precision, settings=self._engine)
+            model = self._load(version.folder)
         except Exception as error:
             cause = str(error) if isinstance(error, BundleError) else f"{version.folder}: {error}"
             failure = {"model": name, "version": version.name, "cause": cause}
@@ -155,7 +159,8 @@ class Repository:
             return cause
         model.engine.on_step = lambda rows: self.on_step(name, rows)
         details = {"model": name, "version": version.name, "precision": model.precision}
-        logger.info("loaded", extra={"details": details | {"device": model.device}})
+        placed = {"device": model.device, "because": model.device_reason}
+        logger.info("loaded", extra={"details": details | placed})
         self.loads[name, "loaded"] += 1
         # The versions of a model share the cores, and so share what is admitted to them.
         if earlier := self._served.get(name):

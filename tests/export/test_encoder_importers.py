@@ -94,7 +94,7 @@ def test_a_regression_head_is_refused(tmp_path):
 def test_a_multi_label_head_is_served_with_a_probability_for_each_label(tmp_path):
     checkpoint = save_encoder(tmp_path / "a", "roberta", problem_type="multi_label_classification")
     model = import_classifier(str(checkpoint))
-    export_classifier(model, tmp_path / "bundle", int8=False)
+    export_classifier(model, tmp_path / "bundle", reduced=())
     with Classifier(tmp_path / "bundle") as classifier, torch.no_grad():
         [result] = classifier.classify(TEXTS[:1])
         expected = model.network(*windows(model, TEXTS[0]))[0][0].sigmoid().tolist()

@@ -11,8 +11,10 @@ from foveate.cli import main
 from foveate_runtime import GenerateOptions, Generator, Translator, load_model
 from tests.pictures import decoded, encoded, ship
 
-SAMPLES = sorted(path.parent for path in Path(__file__).parent.glob("*/*/recipe.toml"))
-pytestmark = pytest.mark.parametrize("sample", SAMPLES, ids=lambda p: f"{p.parent.name}-{p.name}")
+
+def each(file):
+    samples = sorted(path.parent for path in Path(__file__).parent.glob(f"*/*/{file}"))
+    return pytest.mark.parametrize("sample", samples, ids=lambda p: f"{p.parent.name}-{p.name}")
 
 
 def answer(bundle, precision):
@@ -30,16 +32,19 @@ def recorded(sample, precision):
     return pytest.approx(json.loads((sample / "answers.json").read_text())[precision], abs=0.01)
 
 
-@pytest.mark.parametrize("precision", ["fp32", "int8"])
-def test_a_bundle_answers_as_it_did(sample, precision):
-    assert answer(sample / "bundle", precision) == recorded(sample, precision)
+@each("answers.json")
+def test_a_bundle_answers_as_it_did(sample):
+    for precision in json.loads((sample / "answers.json").read_text()):
+        assert answer(sample / "bundle", precision) == recorded(sample, precision)
 
 
+@each("run")
 def test_a_run_exports_to_the_same_answers(sample, tmp_path):
-    main(["export", str(sample / "run"), "--out", str(tmp_path), "--no-int8"])
+    main(["export", str(sample / "run"), "--out", str(tmp_path), "--no-int8", "--no-fp16"])
     assert answer(tmp_path, "fp32") == recorded(sample, "fp32")
 
 
+@each("run")
 def test_a_checkpoint_resumes(sample, tmp_path):
     run, [data] = shutil.copytree(sample / "run", tmp_path / "run"), sample.glob("data.*")
     before = torch.load(run / "checkpoint.pt")

@@ -13,7 +13,8 @@ from foveate_runtime import (
     TranslateOptions,
     Translator,
 )
-from foveate_runtime.decoding.graphs import Graphs, Stepper
+from foveate_runtime.decoding.graphs import Graphs
+from foveate_runtime.decoding.stepper import Stepper
 from tests.helpers import Turnstile, wait_until
 
 TEXT = "The ferry leaves at half past six."
@@ -40,7 +41,7 @@ def endless(translator, count, options=GREEDY, text=TEXT):
 @pytest.fixture
 def cramped(tiny_bundle):
     limits = EngineSettings(workers=1, max_slots=5, max_queue=6, cache_mb=1)
-    with Translator(tiny_bundle, settings=limits) as translator:
+    with Translator(tiny_bundle, precision="fp32", settings=limits) as translator:
         yield translator
 
 
@@ -132,7 +133,7 @@ def test_a_text_that_breaks_the_encoder_fails_alone(tiny):
             tiny.read(jobs[1])
 
 
-@pytest.mark.parametrize("precision", ["fp32", "int8"])
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
 @pytest.mark.parametrize("options", [GREEDY, TranslateOptions(beam_size=2)])
 def test_a_nan_fails_its_own_text_and_does_not_linger_in_the_slot(
     tiny_bundle, monkeypatch, precision, options
@@ -141,7 +142,7 @@ def test_a_nan_fails_its_own_text_and_does_not_linger_in_the_slot(
 
     def poison_the_first(graphs, sources):
         encoded = encode(graphs, sources)
-        encoded[0]["source"][:] = np.nan
+        encoded["source"].numpy()[: len(sources[0])] = np.nan
         return encoded
 
     with Translator(tiny_bundle, precision=precision, settings=EngineSettings(workers=1)) as model:

@@ -7,7 +7,7 @@ from grpc import StatusCode
 
 from foveate import AsyncClient, FoveateError
 from foveate_runtime import EngineSettings
-from foveate_runtime.decoding.graphs import Stepper
+from foveate_runtime.decoding.stepper import Stepper
 from foveate_server.repository import Repository
 from foveate_server.server import serving
 from foveate_server.settings import ServerSettings

@@ -85,8 +85,10 @@ def test_a_bundle_that_misses_its_golden_outputs_does_not_open(bundle, request, 
     copy = shutil.copytree(request.getfixturevalue(bundle), tmp_path / "bundle")
     weights = np.fromfile(copy / "int8/weights.bin", np.int8)
     for graph in (copy / "int8").glob("*.onnx"):
-        for name, value in onnx_ir.load(graph).graph.initializers.items():
-            if name.endswith(".weights") and isinstance(value.const_value, onnx_ir.ExternalTensor):
+        for value in onnx_ir.load(graph).graph.initializers.values():
+            if value.dtype == onnx_ir.DataType.INT8 and isinstance(
+                value.const_value, onnx_ir.ExternalTensor
+            ):
                 part = weights[value.const_value.offset :][: value.const_value.length]
                 part[:] = part.clip(-24, 24)  # as on a processor whose products saturate
     weights.tofile(copy / "int8/weights.bin")

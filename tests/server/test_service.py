@@ -149,7 +149,6 @@ def test_a_server_that_cannot_start_says_why(server, tiny_bundle, tmp_path):
         ((tmp_path,), "holds no bundle"),
         ((tiny_bundle, "--port", port, "--metrics-port", 0), "the port is in use"),
         ((tiny_bundle, "--port", 0, "--metrics-port", port), "cannot serve metrics"),
-        ((tiny_bundle, "--device", "cuda"), "CPU only"),
         ((tiny_bundle, "--workers", 0), "workers must be 1 or more"),
     ):
         done = run_foveate("serve", *arguments)

@@ -160,7 +160,7 @@ def test_the_bundle_follows_pytorch_with_every_gate_open(tmp_path):
             if isinstance(layer, SpatialAttention):
                 layer.gate += 2
         expected = as_levels(model.network(*inputs)).byte().numpy()
-    export_generator(model, tmp_path, int8=False)
+    export_generator(model, tmp_path, reduced=())
     with load_model(tmp_path) as generator:
         served = decoded(generator.generate(options))
     assert np.abs(served - expected).max() <= 1

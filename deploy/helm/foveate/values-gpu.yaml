@@ -1,4 +1,4 @@
-image: foveate:0.2.0-cuda
+image: foveate:0.3.0-cuda
 settings:
   device: cuda
 resources:

@@ -1,5 +1,5 @@
 # No image is published: build deploy/Dockerfile and push it to a registry of your own.
-image: foveate:0.2.0
+image: foveate:0.3.0
 imagePullSecrets: []
 replicas: 2
 
@@ -11,7 +11,7 @@ models:
   # Without, each pod exports its own before it starts.
   #   en-de: [google-t5/t5-small, --source, en, --target, de]
   exports: {}
-  exportImage: foveate:0.2.0-export
+  exportImage: foveate:0.3.0-export
   exportResources:
     requests: {cpu: "1", memory: 4Gi}
 

@@ -19,7 +19,9 @@ def configure(parser: ArgumentParser) -> None:
         metavar="PATH",
         help="a test set, or a folder that holds one, laid out as for training",
     )
-    parser.add_argument("--precision", choices=["fp32", "int8"], help="default: the bundle's")
+    parser.add_argument(
+        "--precision", choices=["fp32", "fp16", "int8"], help="default: the bundle's"
+    )
     group = parser.add_argument_group("translators")
     group.add_argument("--beam-size", type=int, default=1, help="default: 1, greedy")
     group.add_argument("--length-penalty", type=float, default=1.0, help="default: 1")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from foveate_export.commands import add_checkpoint_arguments
 
 if TYPE_CHECKING:
-    from foveate_runtime.manifest import Manifest
+    from foveate_runtime.manifest import Manifest, Precision
 
 EXTRAS = "cpu,train"
 
@@ -19,10 +19,13 @@ def configure(parser: ArgumentParser) -> None:
         "--sample",
         type=Path,
         metavar="PATH",
-        help="texts, one a line, or a folder of images, on which int8 must follow fp32 "
+        help="texts, one a line, or a folder of images, on which int8 and fp16 must follow fp32 "
         "(default: a run's validation set, or a built-in one)",
     )
-    parser.add_argument("--no-int8", action="store_true", help="export fp32 alone")
+    parser.add_argument(
+        "--no-int8", action="store_true", help="leave out the graphs for a CPU's speed"
+    )
+    parser.add_argument("--no-fp16", action="store_true", help="leave out the graphs for CUDA")
 
 
 def run(args: Namespace) -> None:
@@ -42,7 +45,13 @@ def run(args: Namespace) -> None:
             )
         elif precision != "fp32":
             print(f"{precision}: not gated; give a --sample of source sentences")
-    print(f"Wrote {args.out}, which runs in {manifest.default_precision} by default.")
+    print(f"Wrote {args.out}, which runs in {manifest.default_precision} on a CPU.")
+
+
+def _reduced(args: Namespace) -> "list[Precision]":
+    from foveate_export.exporting.bundling import REDUCED
+
+    return [precision for precision in REDUCED if not getattr(args, f"no_{precision}")]
 
 
 def _export_translator(args: Namespace) -> "Manifest":
@@ -53,7 +62,7 @@ def _export_translator(args: Namespace) -> "Manifest":
     sample = read_text_sample(args.sample) if args.sample else None
     model = import_translator(args.checkpoint, args.source, args.target, args.prompt)
     sample = sample or validation_sentences(Path(args.checkpoint), model.source_language)
-    return export_translator(model, args.out, sample=sample, int8=not args.no_int8)
+    return export_translator(model, args.out, sample=sample, reduced=_reduced(args))
 
 
 def _export_classifier(args: Namespace) -> "Manifest":
@@ -68,7 +77,7 @@ def _export_classifier(args: Namespace) -> "Manifest":
         sample = samples.read_image_sample(args.sample)
     else:
         sample = samples.read_text_sample(args.sample)
-    return export_classifier(model, args.out, sample=sample, int8=not args.no_int8)
+    return export_classifier(model, args.out, sample=sample, reduced=_reduced(args))
 
 
 def _export_generator(args: Namespace) -> "Manifest":
@@ -77,7 +86,7 @@ def _export_generator(args: Namespace) -> "Manifest":
 
     if args.sample:
         raise ValueError(f"{args.checkpoint} is a generator, and draws its own sample")
-    return export_generator(import_generator(args.checkpoint), args.out, int8=not args.no_int8)
+    return export_generator(import_generator(args.checkpoint), args.out, reduced=_reduced(args))
 
 
 EXPORTS = {

@@ -34,7 +34,7 @@ def translate_lines(
         translator,
         lambda part: translator.prepare(lines[part], options),
         len(lines),
-        translator.engine.settings.max_queue,
+        translator.limits.max_queue,
         lambda index: f"{file_name}, line {index + 1}",
     )
 

@@ -1,17 +1,16 @@
 """Export of a classifier, checked against PyTorch at shapes that it was not traced at."""
 
 import logging
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from foveate_export.exporting.bundling import write_bundle
+from foveate_export.exporting.bundling import REDUCED, write_bundle
 from foveate_export.exporting.classifier_graphs import runs_alone, trace_classifier
-from foveate_export.exporting.gate import gate_classifier
+from foveate_export.exporting.gate import classifier_judge
 from foveate_export.exporting.publishing import publishing
 from foveate_export.exporting.samples import (
     Sample,
@@ -23,8 +22,8 @@ from foveate_export.models.classification_model import ClassificationModel
 from foveate_runtime.classifier import Content
 from foveate_runtime.classifying.graph import ClassifierGraph, Reading, Row
 from foveate_runtime.images import read_picture
-from foveate_runtime.manifest import ImageSpec, Manifest
-from foveate_runtime.sessions import InferenceSession
+from foveate_runtime.manifest import ImageSpec, Manifest, Precision
+from foveate_runtime.sessions import Sessions
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +33,7 @@ def export_classifier(
     out: Path,
     *,
     sample: Sample[Content] | None = None,
-    int8: bool = True,
+    reduced: Collection[Precision] = REDUCED,
 ) -> Manifest:
     network = model.network.eval()
     spec = model.spec.model_copy(update={"run_alone": runs_alone(network)})
@@ -44,7 +43,7 @@ def export_classifier(
     # One probe's scores may all be near zero, so errors are relative to the size of them all.
     size = _root_mean_square([each.scores for rows in expected.values() for each in rows])
 
-    def parity(sessions: Mapping[str, InferenceSession]) -> dict[str, float]:
+    def parity(sessions: Sessions) -> dict[str, float]:
         graph = ClassifierGraph(sessions, spec)
         errors = {}
         for name, rows in probes.items():
@@ -58,8 +57,10 @@ def export_classifier(
         model.save_tokenizer(folder)
         logger.info("tracing %s", model.origin)
         graphs = {"classifier": trace_classifier(network)}
-        gate = partial(gate_classifier, sample=sample) if sample else None
-        return write_bundle(folder, model.origin, spec, graphs, parity=parity, gate=gate, int8=int8)
+        judge = classifier_judge(sample) if sample else None
+        return write_bundle(
+            folder, model.origin, spec, graphs, parity=parity, judge=judge, reduced=reduced
+        )
 
 
 def _probes(model: ClassificationModel) -> dict[str, list[Row]]:

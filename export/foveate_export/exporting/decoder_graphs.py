@@ -6,7 +6,6 @@ import onnx_ir as ir
 import torch
 from torch import Tensor, nn
 from torch.export import Dim
-from torch.nn import functional
 
 from foveate_export.exporting.tracing import Example, sequence_inputs, trace
 from foveate_runtime.manifest import State
@@ -43,8 +42,6 @@ def trace_graphs(network: nn.Module, served: Served) -> dict[str, ir.Model]:
         "tokens": (torch.tensor([0, 0, 0]), {0: rows}),
         "positions": (torch.tensor([0, 4, 2]), {0: rows}),
         "source_lengths": (torch.tensor([7, 2, 4]), {0: rows}),
-        "ranked_rows": (torch.tensor([0, 2]), {0: Dim("ranked_rows")}),
-        "top_k": (torch.tensor([2]), None),
         "watched": (torch.zeros(6, 2, dtype=torch.long), {0: Dim("places")}),
     }
     for state in served.states:
@@ -54,25 +51,21 @@ def trace_graphs(network: nn.Module, served: Served) -> dict[str, ir.Model]:
         shape = (3, state.heads, state.length(7, 5), state.width)
         step_inputs |= {name: (torch.zeros(shape), axes) for name in state.inputs}
 
+    def encode(tokens: Tensor, lengths: Tensor) -> list[Tensor]:
+        states = served.encode(tokens, lengths)
+        # Their total shows a NaN before it is rounded to an integer, or is left in a slot.
+        return [*states, torch.stack([state.sum() for state in states]).sum()]
+
     def step(
-        tokens: Tensor,
-        positions: Tensor,
-        source_lengths: Tensor,
-        ranked_rows: Tensor,  # the rows that need log-probabilities
-        top_k: Tensor,
-        watched: Tensor,
-        *states: Tensor,
-    ) -> tuple[Tensor, ...]:
+        tokens: Tensor, positions: Tensor, source_lengths: Tensor, watched: Tensor, *states: Tensor
+    ) -> list[Tensor]:
         logits, others = served.step(tokens, positions, source_lengths, watched, list(states))
-        ranked = functional.embedding(ranked_rows, logits).log_softmax(dim=1)
-        top = ranked.topk(top_k.item())  # type: ignore[arg-type]  # int() would fix it at tracing
-        return logits, top.indices, top.values, *others
+        return [logits, *others]
 
     first_states = [state.name for state in served.states if state.kind != "growing"]
-    outputs = ["logits", "top_tokens", "top_log_probabilities"]
-    outputs += ["attention_scores"] if served.attends else []
+    outputs = ["logits", "attention_scores"] if served.attends else ["logits"]
     outputs += [name for state in served.states for name in state.outputs]
     return {
-        "encoder": trace(network, served.encode, sequence_inputs(), first_states),
+        "encoder": trace(network, encode, sequence_inputs(), [*first_states, "total"]),
         "step": trace(network, step, step_inputs, outputs),
     }

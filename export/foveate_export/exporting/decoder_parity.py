@@ -1,6 +1,5 @@
 """A translator's graphs against PyTorch, at shapes that they were not traced at."""
 
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 
@@ -11,10 +10,10 @@ from torch.nn.utils.rnn import pad_sequence
 
 from foveate_export.exporting.samples import endless_text
 from foveate_export.models.translation_model import TranslationModel
-from foveate_runtime.decoding.cache import Cache
-from foveate_runtime.decoding.graphs import Graphs, Stepper
+from foveate_runtime.decoding.graphs import Graphs
+from foveate_runtime.decoding.stepper import force
 from foveate_runtime.manifest import DecoderSpec
-from foveate_runtime.sessions import InferenceSession
+from foveate_runtime.sessions import Sessions
 
 LONG_RUN = 136  # past 128, where T5's relative positions saturate
 COMPARED_TOKENS = 64
@@ -53,25 +52,11 @@ def make_probes(model: TranslationModel, spec: DecoderSpec) -> list[Probe]:
     return probes
 
 
-def parity_errors(
-    sessions: Mapping[str, InferenceSession], spec: DecoderSpec, probes: list[Probe]
-) -> dict[str, float]:
+def parity_errors(sessions: Sessions, spec: DecoderSpec, probes: list[Probe]) -> dict[str, float]:
     graphs, errors = Graphs(sessions, spec), {}
     for probe in probes:
-        logits = torch.stack(list(_run(graphs, probe)), dim=1)
-        actual, expected = logits.log_softmax(-1).gather(-1, probe.tokens), probe.log_probabilities
+        steps = force(graphs, probe.sources, probe.target.numpy(), probe.tokens.numpy())
+        actual, expected = torch.from_numpy(np.stack([*steps], axis=1)), probe.log_probabilities
         spread = expected - expected.mean(-1, keepdim=True)
         errors[probe.name] = float((actual - expected).norm() / spread.norm())
     return errors
-
-
-def _run(graphs: Graphs, probe: Probe) -> Iterator[Tensor]:
-    """Each step's logits, through the same caches and bindings that serve requests."""
-    cache = Cache(graphs.spec, len(probe.sources))
-    stepper = Stepper(graphs, cache)
-    encoded = zip(probe.sources, graphs.encode(probe.sources), strict=True)
-    rows = [cache.add(len(source), states) for source, states in encoded]
-    for tokens in probe.target.T.tolist():
-        for row, token in zip(rows, tokens, strict=True):
-            row.token = token
-        yield torch.from_numpy(np.copy(stepper.step(rows, [], 1).logits))

@@ -4,6 +4,7 @@ These callables record the operator for export; in PyTorch itself they compute n
 """
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -33,19 +34,27 @@ class FusedAttention:
         self._longest = lengths.max().int()
         self._bias = bias
 
-    def __call__(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        return self.cached(query, key, value, None)[0]
-
-    def cached(
-        self, query: Tensor, key: Tensor, value: Tensor, cache: tuple[Tensor, Tensor] | None
+    def __call__(
+        self, packed: Tensor, cache: tuple[Tensor, Tensor] | None = None
     ) -> tuple[Tensor, list[Tensor]]:
-        """The context, and the cache with `key` and `value` appended.
+        """The context, and the cache with the new keys and values appended.
 
-        query, key, value: [rows, length, heads * head_size]
+        packed: queries, keys and values side by side, [rows, length, 3 * heads * head_size]
         cache: keys and values, each [rows, heads, capacity, head_size]
         """
-        rows, length, width = query.shape
-        inputs = [query, key, value, *(cache or (None, None)), self._last_keys, self._longest]
+        return self._attend([packed, None, None], packed.shape[2] // 3, cache)
+
+    def read(self, query: Tensor, cache: tuple[Tensor, Tensor]) -> tuple[Tensor, list[Tensor]]:
+        """Nothing is appended. query: [rows, 1, heads * head_size]"""
+        width = cache[0].shape[1] * cache[0].shape[3]
+        nothing = query.new_zeros(query.shape[0], 0, width)
+        return self._attend([query, nothing, nothing], query.shape[2], cache)
+
+    def _attend(
+        self, given: list[Any], width: int, cache: tuple[Tensor, Tensor] | None
+    ) -> tuple[Tensor, list[Tensor]]:
+        rows, length, _ = given[0].shape
+        inputs = [*given, *(cache or (None, None)), self._last_keys, self._longest]
         if self._bias is not None:
             inputs += [None, None, None, self._bias]  # skips the inputs of rotary positions
         kept = cache[0].shape if cache else (rows, self._heads, length, width // self._heads)
@@ -58,8 +67,8 @@ class FusedAttention:
                 "scale": self._scale,
                 "causal": int(cache is not None),
             },
-            dtypes=[query.dtype] * 3,
-            shapes=[query.shape, kept, kept],
+            dtypes=[given[0].dtype] * 3,
+            shapes=[(rows, length, width), kept, kept],
             version=1,
         )
         return context, appended
@@ -70,8 +79,8 @@ class FusedReader(Reader):
 
     def __call__(self, probes: Tensor, states: Tensor) -> tuple[Tensor, Tensor]:
         assert self.lengths is not None
-        read = FixedAttention(FusedAttention(probes.shape[1], 1.0, self.lengths))
-        averages = read(probes.flatten(1), states[:, None], states[:, None])
+        attention = FusedAttention(probes.shape[1], 1.0, self.lengths)
+        averages, _ = attention.read(probes.flatten(1)[:, None], (states[:, None],) * 2)
         return averages.view(probes.shape), self.weights(probes, states)
 
 
@@ -84,10 +93,8 @@ class GrowingAttention:
     outputs: list[Tensor] = field(default_factory=list)
 
     def __call__(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        context, self.outputs = self.attention.cached(
-            query[:, None], key[:, None], value[:, None], self.cache
-        )
-        return context.squeeze(1)
+        context, self.outputs = self.attention(torch.cat([query, key, value], 2), self.cache)
+        return context
 
 
 @dataclass
@@ -99,10 +106,9 @@ class FixedAttention:
     query: Tensor = field(init=False)
 
     def __call__(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        self.query, query = query, query[:, None]
-        nothing = query[:, :0, : key.shape[1] * key.shape[3]]
-        context, self.outputs = self.attention.cached(query, nothing, nothing, (key, value))
-        return context.squeeze(1)
+        self.query = query
+        context, self.outputs = self.attention.read(query, (key, value))
+        return context
 
 
 def pick(tensor: Tensor, places: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """Export of a generator, checked against PyTorch at batch sizes that it was not traced at."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +10,9 @@ import torch
 from numpy.typing import NDArray
 from torch.export import Dim
 
-from foveate_export.exporting.bundling import write_bundle
+from foveate_export.exporting.bundling import REDUCED, write_bundle
 from foveate_export.exporting.folding import FoldedGenerator
-from foveate_export.exporting.gate import gate_generator
+from foveate_export.exporting.gate import generator_judge
 from foveate_export.exporting.publishing import publishing
 from foveate_export.exporting.tracing import trace
 from foveate_export.models.generation_model import GenerationModel
@@ -21,19 +21,21 @@ from foveate_export.models.storage import save_description
 from foveate_runtime import GenerateOptions
 from foveate_runtime.generating.frames import Frame, frames
 from foveate_runtime.generating.graph import GeneratorGraph, graph_inputs
-from foveate_runtime.manifest import GenerationSpec, Manifest
-from foveate_runtime.sessions import InferenceSession
+from foveate_runtime.manifest import GenerationSpec, Manifest, Precision
+from foveate_runtime.sessions import Sessions
 
 logger = logging.getLogger(__name__)
 
 
-def export_generator(model: GenerationModel, out: Path, *, int8: bool = True) -> Manifest:
+def export_generator(
+    model: GenerationModel, out: Path, *, reduced: Collection[Precision] = REDUCED
+) -> Manifest:
     spec = model.spec
     model.network.eval()
     probes = {"one image": _frames(spec, 1, 1), "seven images": _frames(spec, 2, 7)}
     expected = {name: _levels(model, probe) for name, probe in probes.items()}
 
-    def parity(sessions: Mapping[str, InferenceSession]) -> dict[str, float]:
+    def parity(sessions: Sessions) -> dict[str, float]:
         graph = GeneratorGraph(sessions, spec)
         return {
             name: float(np.sqrt(np.mean((graph.levels(probes[name]) - levels) ** 2) / levels.var()))
@@ -44,8 +46,10 @@ def export_generator(model: GenerationModel, out: Path, *, int8: bool = True) ->
         # Evaluation compares with the same architecture, untrained.
         save_description(model.description, folder)
         logger.info("tracing %s", model.origin)
-        graphs, gate = {"generator": _trace(model)}, gate_generator
-        return write_bundle(folder, model.origin, spec, graphs, parity=parity, gate=gate, int8=int8)
+        graphs, judge = {"generator": _trace(model)}, generator_judge()
+        return write_bundle(
+            folder, model.origin, spec, graphs, parity=parity, judge=judge, reduced=reduced
+        )
 
 
 def _trace(model: GenerationModel) -> ir.Model:

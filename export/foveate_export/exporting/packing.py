@@ -29,10 +29,9 @@ class Packing:
     def self_attention(self, encoder: Stack) -> Attend:
         """The one step for which the tokens are padded again."""
         config, places = encoder.config, torch.arange(self._length)
-        attend: Attend
-        if config.attention == "dense":
-            bias = encoder.positions.bias(places[None], places)
-            attend = FusedAttention(config.heads, config.attention_scale, self._lengths, bias)
-        else:
+        if config.attention != "dense":
             attend = encoder.pattern(self._lengths, self._length)
-        return lambda *query_key_value: self.pack(attend(*map(self.pad, query_key_value)))
+            return lambda *query_key_value: self.pack(attend(*map(self.pad, query_key_value)))
+        bias = encoder.positions.bias(places[None], places)
+        fused = FusedAttention(config.heads, config.attention_scale, self._lengths, bias)
+        return lambda *query_key_value: self.pack(fused(self.pad(torch.cat(query_key_value, 1)))[0])

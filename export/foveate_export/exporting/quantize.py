@@ -5,22 +5,38 @@ A row's result then depends on that row alone. One scale for the whole batch, as
 """
 
 import math
-from itertools import chain, starmap
-from typing import Any, cast
+from collections.abc import Sequence
+from itertools import chain
+from typing import NamedTuple, cast
 
 import numpy as np
 import onnx_ir as ir
 from numpy.typing import NDArray
-from onnx_ir.passes.common import RemoveUnusedNodesPass
-from onnx_ir.tape import Tape
+
+from foveate_export.exporting.rewriting import (
+    NARROWEST,
+    NORMS,
+    Edit,
+    Floats,
+    linear_weights,
+    made_by,
+    source,
+)
 
 # x86 without VNNI adds the products of two neighbouring weights in 16 bits, and saturates.
 # Activations reach 255, so the sum is safe while the two weights add up to at most 128.
 # Rounding can add 1.
 PAIR_LIMIT = 127
-NARROWEST = 16  # a narrower product costs less than quantising its input
+SIGNED_ZERO = np.uint8(128)
+WHOLE_ROW = 2**30  # as a block size
 
-Floats = NDArray[np.float32]
+
+class Levels(NamedTuple):
+    """Rows as bytes."""
+
+    bytes: ir.Value
+    steps: ir.Value  # [..., 1]: what a level is worth
+    zero: np.uint8
 
 
 def quantize_weights(weights: Floats) -> tuple[NDArray[np.int8], Floats]:
@@ -31,16 +47,19 @@ def quantize_weights(weights: Floats) -> tuple[NDArray[np.int8], Floats]:
     return np.rint(weights / scales).astype(np.int8, order="C"), scales
 
 
-def standardize(weights: Floats) -> tuple[Floats, Floats]:
-    """Output weights, and gains for their inputs, that give the same softmax but round far better.
+def balance(weights: Floats) -> tuple[Floats, Floats]:
+    """Weights, and gains for their inputs, that give the same product but round better.
 
-    What all tokens' weights have in common only shifts the logits, so it is dropped. The inputs
-    that fed it are the large ones, which would set a coarse scale for the whole row: the gains
+    A large input that has little effect would set a coarse scale for its whole row. The gains
     shrink each input to the size of its effect.
     """
-    centred = weights - weights.mean(axis=1, keepdims=True)
-    gains = centred.std(axis=1)
-    return centred / np.where(gains > 0, gains, 1)[:, None], gains
+    gains = np.sqrt(np.square(weights).mean(axis=1))
+    return weights / np.where(gains > 0, gains, 1)[:, None], gains
+
+
+def standardize(weights: Floats) -> tuple[Floats, Floats]:
+    """As `balance`, without what all tokens' weights share, which only shifts the logits."""
+    return balance(weights - weights.mean(axis=1, keepdims=True))
 
 
 def quantize(model: ir.Model) -> None:
@@ -49,119 +68,107 @@ def quantize(model: ir.Model) -> None:
     An output named `logits` may come out shifted by a constant for each row.
     """
     model.opset_imports["com.microsoft"] = 1
-    for node in reversed(list(model.graph)):  # so that each input still has its traced shape
-        if (weights := _constant_weights(node)) is not None:
-            rewrite = Rewrite(node)
-            build = rewrite.convolution if node.op_type == "Conv" else rewrite.linear
-            result = build(weights)
-            for initializer in rewrite.initializers:
-                model.graph.register_initializer(initializer)
-            ir.convenience.replace_nodes_and_values(
-                model.graph, node, [node], rewrite.nodes, node.outputs, [result]
+    zeros: dict[object, ir.Value] = {}
+    for node in list(model.graph):
+        edit = Quantizing(model.graph, node.name, zeros)
+        if (weights := linear_weights(node)) is not None:
+            result = edit.linear(source(node), weights, node.outputs[0].name == "logits")
+        elif (weights := _convolution_weights(node)) is not None:
+            result = edit.convolution(
+                source(node), weights, node.attributes.get_ints("pads", [0] * 4)
             )
-    RemoveUnusedNodesPass()(model)
+        else:
+            continue
+        if any(bias := node.inputs[2:]):
+            result = edit.apply("Add", result, *bias)
+        if node.op_type == "Conv":
+            result = edit.apply("Transpose", result, perm=[0, 3, 1, 2])
+        edit.replace(node, result)
 
 
-class Rewrite(Tape):
-    """The nodes that take the place of one."""
+class Quantizing(Edit):
+    def __init__(self, graph: ir.Graph, name: str | None, zeros: dict[object, ir.Value]) -> None:
+        """`zeros` lets all products over the same rows share their zero points."""
+        super().__init__(graph, name)
+        self._zeros = zeros
 
-    def __init__(self, node: ir.Node) -> None:
-        super().__init__()
-        given, _, *self._bias = node.inputs
-        assert given
-        self._node, self._given = node, given
-        self._signed = not _never_negative(given)  # otherwise all 256 levels go to one side
-        self._zero = np.uint8(128 if self._signed else 0)
-        self._last_axis = self._constant("axis", [-1])
-
-    def linear(self, weights: Floats) -> ir.Value:
-        rows = given = self._given
-        is_matrix = given.shape is not None and len(given.shape) == 2
-        if not is_matrix:
-            rows = self.op("Flatten", [rows], {"axis": -1})
-        if self._node.outputs[0].name == "logits":
+    def linear(self, rows: ir.Value, weights: Floats, is_softmaxed: bool) -> ir.Value:
+        shape, factor, signed = rows.shape, None, not _never_negative(rows)
+        if is_softmaxed:
             weights, gains = standardize(weights)
-            rows = self.op("Mul", [rows, self._constant("gains", gains)])
-        levels, steps = self._levels(rows)
-        result = self.op("Mul", [self._product(levels, weights), steps])
-        if not is_matrix:
-            outputs = self._constant("outputs", weights.shape[1:])
-            shape = [self.op("Shape", [given], {"end": -1}), outputs]
-            result = self.op("Reshape", [result, self.op("Concat", shape, {"axis": 0})])
-        return self._with_bias(result)
+            rows = self.apply("Mul", rows, gains)
+        elif (norm := made_by(rows, *NORMS)) and len(rows.consumers()) == 1:
+            weights, gains = balance(weights)
+            for index, each in enumerate(norm.inputs):  # its gain and its bias take them, for free
+                if each and each.const_value:
+                    norm.replace_input_with(index, self.constant(each.const_value.numpy() * gains))
+        elif relu := made_by(rows, "Relu"):
+            rows = source(relu)  # rounding to unsigned bytes rectifies
+            scaling = made_by(rows, "Mul")
+            if scaling and made_by(source(scaling), "MatMulIntegerToFloat"):
+                rows, factor = source(scaling), scaling.inputs[1]  # and a row's scale can wait
+        levels = self.levels(rows, shape[:-1] if shape else None, signed)
+        steps = self.apply("Mul", levels.steps, factor) if factor else levels.steps
+        return self.apply("Mul", self.product(levels, weights), steps)
 
-    def convolution(self, weights: Floats) -> ir.Value:
+    def convolution(self, image: ir.Value, weights: Floats, pads: Sequence[int]) -> ir.Value:
         """A whole image is a row. Its patches are copied out once it is a quarter of the size."""
-        assert self._given.shape
-        channels, height, width = cast(list[int], self._given.shape[1:])
-        side, pads = (
-            math.isqrt(len(weights) // channels),
-            self._node.attributes.get_ints("pads", [0] * 4),
-        )
+        assert image.shape
+        channels, height, width = cast(list[int], image.shape[1:])
+        side = math.isqrt(len(weights) // channels)
         # Places outside the image read one more pixel, of zeros.
         places = np.arange(height * width).reshape(height, width)
         padded = np.pad(places, np.reshape(pads, (2, 2)).T, constant_values=places.size)
         patches = np.lib.stride_tricks.sliding_window_view(padded, (side, side))
 
-        pixels = self.op("Transpose", [self._given], {"perm": [0, 2, 3, 1]})
-        levels, steps = self._levels(self._reshape("rows", pixels, 0, -1))
-        filler = self._constant("pads", [0, 0, 0, channels]), self._constant("filler", self._zero)
-        levels = self._reshape("pixels", self.op("Pad", [levels, *filler]), 0, -1, channels)
-        levels = self.op(
-            "Gather", [levels, self._constant("places", patches.flatten())], {"axis": 1}
-        )
-        product = self._product(self._reshape("patches", levels, -1, len(weights)), weights)
+        rows = self.apply("Reshape", self.apply("Transpose", image, perm=[0, 2, 3, 1]), [0, -1])
+        levels = self.levels(rows, image.shape[:1], not _never_negative(image))
+        pixels = self.apply("Pad", levels.bytes, [0, 0, 0, channels], levels.zero)
+        pixels = self.apply("Reshape", pixels, [0, -1, channels])
+        pixels = self.apply("Gather", pixels, patches.flatten(), axis=1)
+        pixels = self.apply("Reshape", pixels, [-1, len(weights)])
+        product = self.product(levels._replace(bytes=pixels), weights)
         shape = (*patches.shape[:2], weights.shape[1])
-        result = self.op("Mul", [self._reshape("products", product, -1, math.prod(shape)), steps])
-        result = self._with_bias(self._reshape("image", result, -1, *shape))
-        return self.op("Transpose", [result], {"perm": [0, 3, 1, 2]})
+        result = self.apply(
+            "Mul", self.apply("Reshape", product, [-1, math.prod(shape)]), levels.steps
+        )
+        return self.apply("Reshape", result, [-1, *shape])
 
-    def _levels(self, rows: ir.Value) -> tuple[ir.Value, ir.Value]:
-        """A matrix as bytes, and what a level is worth in each row: [rows, 1]."""
-        peaks = self.op("ReduceMax", [rows, self._last_axis], {"keepdims": 0})
-        if self._signed:  # two reads are quicker than writing out the magnitudes
-            troughs = self.op("ReduceMin", [rows, self._last_axis], {"keepdims": 0})
-            peaks = self.op("Max", [peaks, self.op("Neg", [troughs])])
-        step = self._constant("step", np.float32(1 / 127 if self._signed else 1 / 255))
-        steps, zero = self.op("Mul", [peaks, step]), ir.tensor(np.array([self._zero]))
-        zeros = self.op("ConstantOfShape", [self.op("Shape", [steps])], {"value": zero})
+    def levels(self, rows: ir.Value, axes: Sequence[object] | None, signed: bool = True) -> Levels:
+        """`axes` are all but the last, if known. Unless `signed`, all levels go to one side."""
+        peaks = self.apply("ReduceMax", self.apply("Abs", rows) if signed else rows, [-1])
+        peaks = peaks if signed else self.apply("Relu", peaks)
+        steps = self.apply("Mul", peaks, np.float32(1 / 127 if signed else 1 / 255))
+        zero = SIGNED_ZERO if signed else np.uint8(0)
+        key = (str(axes), signed) if axes and "None" not in str(axes) else steps
+        if key not in self._zeros:
+            shape, value = self.apply("Shape", steps), ir.tensor(np.array([zero]))
+            self._zeros[key] = self.apply("ConstantOfShape", shape, value=value)
         # A row of zeros divides to NaN, which quantises to some integer, which its step zeroes.
-        levels = self.op("QuantizeLinear", [rows, steps, zeros], {"axis": 0})
-        return levels, self.op("Unsqueeze", [steps, self._last_axis])
+        inputs = rows, steps, self._zeros[key]
+        return Levels(
+            self.apply("QuantizeLinear", *inputs, axis=-1, block_size=WHOLE_ROW), steps, zero
+        )
 
-    def _product(self, levels: ir.Value, weights: Floats) -> ir.Value:
+    def product(self, levels: Levels, weights: Floats) -> ir.Value:
+        """Still to be multiplied by the levels' steps."""
         integers, scales = quantize_weights(weights)
-        operands = {"weights": integers, "one": np.float32(1), "scales": scales, "zero": self._zero}
-        inputs = [levels, *starmap(self._constant, operands.items())]
-        return self.op("MatMulIntegerToFloat", inputs, domain="com.microsoft")
-
-    def _with_bias(self, result: ir.Value) -> ir.Value:
-        return self.op("Add", [result, *self._bias]) if any(self._bias) else result
-
-    def _reshape(self, name: str, value: ir.Value, *shape: int) -> ir.Value:
-        return self.op("Reshape", [value, self._constant(name, shape)])
-
-    def _constant(self, name: str, value: Any) -> ir.Value:
-        return self.initializer(ir.tensor(np.asarray(value)), f"{self._node.name}.{name}")
+        operands = levels.bytes, integers, np.float32(1), scales, levels.zero
+        return self.apply("com.microsoft::MatMulIntegerToFloat", *operands)
 
 
-def _constant_weights(node: ir.Node) -> Floats | None:
-    """[inputs, outputs], if the node is what `nn.Linear` or a plain `nn.Conv2d` exports as."""
-    if node.op_type not in ("Conv", "Gemm", "MatMul"):
-        return None
-    weights = node.inputs[1]
+def _convolution_weights(node: ir.Node) -> Floats | None:
+    """As `linear_weights`, for a plain `nn.Conv2d`."""
+    weights = node.inputs[1] if node.op_type == "Conv" else None
     if weights is None or weights.const_value is None:
         return None
-    matrix = weights.const_value.numpy()
-    if node.op_type == "Conv":
-        spacings = (node.attributes.get_ints(name, ()) for name in ("strides", "dilations"))
-        if {*chain(*spacings), node.attributes.get_int("group", 1)} != {1}:
-            return None
-        if matrix.shape[1] < NARROWEST or matrix.shape[2] != matrix.shape[3]:
-            return None
-        matrix = matrix.transpose(2, 3, 1, 0).reshape(-1, len(matrix))
-    matrix = matrix.T if node.attributes.get_int("transB", 0) else matrix
-    return matrix if matrix.ndim == 2 and matrix.shape[1] >= NARROWEST else None
+    kernel = weights.const_value.numpy()
+    spacings = (node.attributes.get_ints(name, ()) for name in ("strides", "dilations"))
+    if {*chain(*spacings), node.attributes.get_int("group", 1)} != {1}:
+        return None
+    if min(kernel.shape[:2]) < NARROWEST or kernel.shape[2] != kernel.shape[3]:
+        return None
+    return kernel.transpose(2, 3, 1, 0).reshape(-1, len(kernel))
 
 
 def _never_negative(value: ir.Value | None) -> bool:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from foveate_export.exporting.fused_attention import FixedAttention, FusedAttention, pick
+from foveate_export.exporting.fused_attention import FusedAttention, pick
 from foveate_export.exporting.packing import Packing
 from foveate_export.models.rnn import RnnTranslator
 from foveate_runtime.manifest import State
@@ -48,12 +48,12 @@ class ServedRnn:
         scores = model.attention.scores(state, keys.squeeze(1)[:, longest])
         # With a query of zeros the bias is the whole score, and the operator does the rest over
         # each row's own length.
-        read = FixedAttention(FusedAttention(1, 1.0, source_lengths, scores[:, None, None]))
-        context = read(torch.zeros_like(state), keys, values)
-        return model.logits(state, context), [
+        attention = FusedAttention(1, 1.0, source_lengths, scores[:, None, None])
+        context, unchanged = attention.read(torch.zeros_like(state)[:, None], (keys, values))
+        return model.logits(state, context.squeeze(1)), [
             pick(scores, watched)[:, None],
             state[:, None, None],
-            *read.outputs,
+            *unchanged,
         ]
 
 

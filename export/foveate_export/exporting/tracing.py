@@ -6,9 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 
 import onnx_ir as ir
 import torch
-from onnx_ir.passes.common import ClearMetadataAndDocStringPass
+from onnx_ir.passes.common import ClearMetadataAndDocStringPass, RemoveUnusedNodesPass
 from torch import Tensor, nn
 from torch.export import Dim
+
+from foveate_export.exporting.rewriting import undo_splits
 
 OPSET = 23
 
@@ -55,6 +57,8 @@ def trace(
             verbose=False,
         )
     assert program is not None
+    undo_splits(program.model.graph)
+    RemoveUnusedNodesPass()(program.model)
     # The metadata holds stack traces, with paths of the exporting machine.
     ClearMetadataAndDocStringPass()(program.model)
     return program.model

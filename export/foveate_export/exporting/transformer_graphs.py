@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from foveate_export.attention.multi_head import Memory
 from foveate_export.exporting.fused_attention import (
@@ -26,6 +27,11 @@ class ServedTransformer:
         self._model = model
         self.attends = True
         self.encode_alone = encoder.attention != "dense"
+        # Every layer's projection of the source, as one product.
+        parts = zip(
+            *(each.key_value.parameters() for each in model.decoder.cross_attentions()), strict=True
+        )
+        self._key_values = [torch.cat(each).detach() for each in parts]
         sizes = {"count": 2 * decoder.layers, "heads": decoder.heads, "width": decoder.head_width}
         self.states: tuple[State, ...] = (
             State(name="source", kind="fixed", **sizes),
@@ -40,7 +46,7 @@ class ServedTransformer:
             packing.positions,
             [packing.self_attention(encoder)] * len(encoder.layers),
         )
-        states = torch.cat([cross.key_value(encoded) for cross in decoder.cross_attentions()], 1)
+        states = functional.linear(encoded, *self._key_values)
         return [torch.unflatten(states, 1, (-1, decoder.config.heads, decoder.config.head_width))]
 
     def step(
@@ -64,7 +70,8 @@ class ServedTransformer:
         fixed = [FixedAttention(read_source) for _ in source]
         memories = [Memory(*cache, read) for cache, read in zip(source, fixed, strict=True)]
 
-        decoded = decoder(self._model.embed_target(tokens), positions, growing, memories)
+        embedded = self._model.embed_target(tokens[:, None])
+        decoded = decoder(embedded, positions[:, None], growing, memories).squeeze(1)
         next_source = [tensor for layer in fixed for tensor in layer.outputs]
         next_target = [tensor for layer in growing for tensor in layer.outputs]
         # The first half of the layers looks around; the second looks at the word being translated.
@@ -74,13 +81,13 @@ class ServedTransformer:
 
 
 def _scores(layers: list[tuple[Tensor, Tensor]], watched: Tensor) -> Tensor:
-    """Queries [rows, width] and cached keys -> [watched places, layers * heads]."""
+    """Queries [rows, 1, width] and cached keys -> [watched places, layers * heads]."""
     _, heads, _, width = layers[0][1].shape
     places = watched[:, [0, 0, 1]][:, None] * torch.tensor([1, 0, 1])
     places = places + torch.arange(heads)[:, None] * torch.tensor([0, 1, 0])  # row, head, position
-    queries = torch.cat([pick(query, watched[:, :1]) for query, _ in layers], 1)
+    queries = torch.cat([pick(query, watched[:, :1]) for query, _ in layers], 2)
     keys = torch.cat([pick(keys, places) for _, keys in layers], 1)
     # A product, because ONNX Runtime's sum rounds differently at each batch size.
     return (
-        (torch.unflatten(queries, 1, (len(layers) * heads, width)) * keys) @ torch.ones(width, 1)
+        (queries.reshape(-1, len(layers) * heads, width) * keys) @ torch.ones(width, 1)
     ).squeeze(2)

@@ -1,32 +1,50 @@
 """Export of a translation model."""
 
 import logging
+from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 
-from foveate_export.exporting.bundling import write_bundle
+import onnx_ir as ir
+
+from foveate_export.exporting.bundling import REDUCED, write_bundle
+from foveate_export.exporting.calibration import calibrate
 from foveate_export.exporting.decoder_graphs import Served, trace_graphs
 from foveate_export.exporting.decoder_parity import make_probes, parity_errors
-from foveate_export.exporting.gate import gate_translator
+from foveate_export.exporting.decoder_precisions import to_fp16, to_int8
+from foveate_export.exporting.gate import translator_judge
 from foveate_export.exporting.publishing import publishing
 from foveate_export.exporting.rnn_graphs import ServedRnn
 from foveate_export.exporting.samples import Sample, built_in_sentences
 from foveate_export.exporting.transformer_graphs import ServedTransformer
 from foveate_export.models.transformer import Transformer
 from foveate_export.models.translation_model import TranslationModel
-from foveate_runtime.manifest import DecoderSpec, Manifest, TextSpec, TranslationSpec
+from foveate_runtime.decoding.graphs import Graphs
+from foveate_runtime.manifest import DecoderSpec, Manifest, Precision, TextSpec, TranslationSpec
+from foveate_runtime.sessions import Sessions
 
 logger = logging.getLogger(__name__)
 
 
 def export_translator(
-    model: TranslationModel, out: Path, *, sample: Sample[str] | None = None, int8: bool = True
+    model: TranslationModel,
+    out: Path,
+    *,
+    sample: Sample[str] | None = None,
+    reduced: Collection[Precision] = REDUCED,
 ) -> Manifest:
     network = model.network.eval()
     served = ServedTransformer(network) if isinstance(network, Transformer) else ServedRnn(network)
     sample = sample or built_in_sentences(model.source_language)
+    decoder = _decoder_spec(model, served)
+
+    def reduce(graphs: dict[str, ir.Model], precision: Precision, exact: Sessions) -> None:
+        if precision == "fp16":
+            to_fp16(graphs, decoder)
+        else:
+            to_int8(graphs, decoder, calibrate(model, Graphs(exact, decoder)))
+
     with publishing(out) as folder:
-        decoder = _decoder_spec(model, served)
         logger.info("tracing %s", model.origin)
         return write_bundle(
             folder,
@@ -34,8 +52,9 @@ def export_translator(
             TranslationSpec(text=_save_tokenizers(model, folder), decoder=decoder),
             trace_graphs(network, served),
             parity=partial(parity_errors, spec=decoder, probes=make_probes(model, decoder)),
-            gate=partial(gate_translator, sample=sample) if sample else None,
-            int8=int8,
+            judge=translator_judge(sample) if sample else None,
+            reduced=reduced,
+            reduce=reduce,
         )
 
 

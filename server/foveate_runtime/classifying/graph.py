@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from foveate_runtime.batching import NOT_FINITE
-from foveate_runtime.errors import RunFailed
+from foveate_runtime.errors import NOT_FINITE, RunFailed
 from foveate_runtime.manifest import ClassificationSpec, ImageSpec
-from foveate_runtime.sessions import InferenceSession, padded_tokens
+from foveate_runtime.sessions import Sessions, padded_tokens
 
 Row = NDArray[Any]  # a window's tokens, or a picture's pixels
 
@@ -22,7 +21,7 @@ class Reading(NamedTuple):
 
 
 class ClassifierGraph:
-    def __init__(self, sessions: Mapping[str, InferenceSession], spec: ClassificationSpec) -> None:
+    def __init__(self, sessions: Sessions, spec: ClassificationSpec) -> None:
         self.spec = spec
         self._session = sessions["classifier"]
 

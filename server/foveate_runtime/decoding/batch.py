@@ -1,18 +1,17 @@
 """One worker's running batch: sentences join and leave between steps."""
 
 import logging
-import math
 import time
 from collections.abc import Sequence
-from typing import NamedTuple
-
-import numpy as np
+from contextlib import suppress
 
 from foveate_runtime.decoding.budget import Budget, Share
-from foveate_runtime.decoding.cache import Cache, Floats, Row
-from foveate_runtime.decoding.graphs import Graphs, Stepper
+from foveate_runtime.decoding.cache import Row
+from foveate_runtime.decoding.graphs import Graphs
 from foveate_runtime.decoding.job import DecodingJob
-from foveate_runtime.errors import RunFailed
+from foveate_runtime.decoding.prediction import RowLogits
+from foveate_runtime.decoding.stepper import Stepper
+from foveate_runtime.errors import NOT_FINITE, RunFailed
 
 logger = logging.getLogger(__name__)
 
@@ -21,21 +20,13 @@ def cost(job: DecodingJob, budget: Budget) -> Share:
     return budget.cost(job.search.size, len(job.source), job.search.max_tokens)
 
 
-class Prediction(NamedTuple):
-    """A step's result, by slot."""
-
-    candidates: list[list[tuple[int, float]]]  # best first; none where the logits are not finite
-    logits: Floats
-    attention: dict[int, Floats]  # of the rows that asked for it
-
-
 class Batch:
     def __init__(self, graphs: Graphs, budget: Budget) -> None:
         self.free = budget.total
-        self._graphs = graphs
+        self._encode_alone = graphs.spec.encode_alone
         self._budget = budget
-        self._cache = Cache(graphs.spec, budget.total.slots)
-        self._stepper = Stepper(graphs, self._cache)
+        self._stepper = Stepper(graphs, budget.total.slots)
+        self._cache = self._stepper.cache
         self._rows: dict[DecodingJob, list[Row]] = {}  # in the order of each job's beams
 
     def __len__(self) -> int:
@@ -43,21 +34,16 @@ class Batch:
 
     def join(self, jobs: Sequence[DecodingJob]) -> None:
         """Encode jobs that `free` has room for."""
-        started_at = time.monotonic()
-        try:
-            encoded = self._graphs.encode([job.source for job in jobs])
-        except Exception as error:
-            if len(jobs) == 1:
+        if len(jobs) > 1 and not self._encode_alone:
+            with suppress(Exception):  # alone, only the culprit fails
+                self._start(jobs)
+                return
+        for job in jobs:
+            try:
+                self._start([job])
+            except Exception as error:
                 logger.exception("the encoder failed")
-                jobs[0].fail(RunFailed(f"the encoder failed: {error}"))
-            else:  # alone, only the culprit fails
-                for job in jobs:
-                    self.join([job])
-            return
-        for job, states in zip(jobs, encoded, strict=True):
-            job.started_at = started_at
-            self._rows[job] = [self._cache.add(len(job.source), states)]
-            self.free = self.free.less(cost(job, self._budget))
+                job.fail(RunFailed(f"the encoder failed: {error}"))
 
     def step(self) -> int:
         """Advance every sentence by one token. Returns the number of rows that ran."""
@@ -67,11 +53,7 @@ class Batch:
         if not rows:
             return 0
         try:
-            prediction = self._predict(rows)
-            now = time.monotonic()
-            for job, beams in list(self._rows.items()):
-                job.first_token_at = job.first_token_at or now
-                self._advance(job, [row.slot for row in beams], prediction)
+            self._advance_all(rows)
         except Exception as error:
             logger.exception("a decoding step failed")
             self.fail(f"a decoding step failed: {error}")
@@ -79,46 +61,44 @@ class Batch:
 
     def fail(self, reason: str) -> None:
         for job in list(self._rows):
-            self._leave(job)
-            job.fail(RunFailed(reason))
+            self._fail(job, reason)
 
-    def _predict(self, rows: Sequence[Row]) -> Prediction:
-        scored = [job for job in self._rows if job.search.scored]
-        ranked_slots = [row.slot for job in scored for row in self._rows[job]]
-        top_k = max((job.search.candidates_needed for job in scored), default=1)
+    def _start(self, jobs: Sequence[DecodingJob]) -> None:
+        started_at = time.monotonic()
+        for job, row in zip(jobs, self._stepper.add([job.source for job in jobs]), strict=True):
+            job.started_at = started_at
+            self._rows[job] = [row]
+            self.free = self.free.less(cost(job, self._budget))
+
+    def _advance_all(self, rows: Sequence[Row]) -> None:
+        scored = {job: beams for job, beams in self._rows.items() if job.search.scored}
+        asked = {
+            row.slot: tokens
+            for job, beams in scored.items()
+            for row, tokens in zip(beams, job.search.asks(), strict=False)
+        }
         watched = [row for job, beams in self._rows.items() if job.search.attends for row in beams]
-        output = self._stepper.step(rows, ranked_slots, top_k, watched)
+        prediction, attention = self._stepper.step(rows, asked, watched)
 
-        # Unscored rows skip the softmax, and NumPy's argmax is far faster than ONNX Runtime's.
-        # It prefers a NaN to any number, so the winner's logit vouches for the whole row.
-        winners = output.logits.argmax(axis=1)
-        logits = output.logits[np.arange(len(rows)), winners]
-        candidates = [
-            [(token, 0.0)] if math.isfinite(logit) else []
-            for token, logit in zip(winners.tolist(), logits.tolist(), strict=True)
-        ]
-        for slot, tokens, log_probabilities in zip(
-            ranked_slots,
-            output.top_tokens.tolist(),
-            output.top_log_probabilities.tolist(),
-            strict=True,
-        ):
-            if candidates[slot]:
-                candidates[slot] = list(zip(tokens, log_probabilities, strict=True))
-        attention = dict(zip((row.slot for row in watched), output.attention, strict=True))
-        return Prediction(candidates, output.logits, attention)
+        candidates = prediction.winners()  # unscored rows skip the softmax
+        if slots := [
+            row.slot for beams in scored.values() for row in beams if candidates[row.slot]
+        ]:
+            count = max(job.search.candidates_needed for job in scored)
+            for slot, ranked in zip(slots, prediction.ranked(slots, count), strict=True):
+                candidates[slot] = ranked
+        now = time.monotonic()
+        for job, beams in list(self._rows.items()):
+            job.first_token_at = job.first_token_at or now
+            if not all(own := [candidates[row.slot] for row in beams]):
+                self._fail(job, NOT_FINITE)
+                continue
+            logits = [RowLogits(prediction, row.slot) for row in beams]
+            weights = [attention[row.slot] for row in beams] if job.search.attends else ()
+            self._follow(job, job.search.advance(own, logits, weights))
 
-    def _advance(self, job: DecodingJob, slots: list[int], prediction: Prediction) -> None:
-        candidates = [prediction.candidates[slot] for slot in slots]
-        if not all(candidates):
-            self._leave(job)
-            job.fail(RunFailed("the model computed a NaN or an infinity for this text"))
-            return
-        parents = job.search.advance(
-            candidates,
-            [prediction.logits[slot] for slot in slots],
-            [prediction.attention[slot] for slot in slots] if job.search.attends else (),
-        )
+    def _follow(self, job: DecodingJob, parents: list[int]) -> None:
+        """Give the rows to the search's new beams."""
         if job.on_tokens:
             job.on_tokens(job.search.settled())
         if not parents:
@@ -145,7 +125,11 @@ class Batch:
             self._cache.remove(row)
         return children
 
-    def _leave(self, job: DecodingJob) -> None:
+    def _fail(self, job: DecodingJob, reason: str) -> None:
+        self._leave(job, spoiled=True)
+        job.fail(RunFailed(reason))
+
+    def _leave(self, job: DecodingJob, spoiled: bool = False) -> None:
         for row in self._rows.pop(job):
-            self._cache.remove(row)
+            self._cache.remove(row, spoiled)
         self.free = self.free.plus(cost(job, self._budget))

@@ -1,18 +1,11 @@
-"""The decoder's states for every row of a batch, in buffers that the graphs write in place."""
+"""Which row holds which slot, in buffers that the step graph reads and writes in place."""
 
-import math
-import mmap
-import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
-
-from foveate_runtime.decoding.budget import FLOAT_BYTES, WARM_POSITIONS
+from foveate_runtime.decoding.buffers import Buffer, Layout, Tensor
 from foveate_runtime.manifest import DecoderSpec, State
-
-Floats = NDArray[np.float32]
+from foveate_runtime.onnx_runtime import OrtValue
 
 
 @dataclass(eq=False, slots=True)
@@ -28,71 +21,49 @@ class Row:
         return state.length(self.source_length, self.position)
 
 
-class Buffer:
-    """One state of every slot. Address space for the longest rows, memory only where written."""
-
-    def __init__(self, state: State, slots: int, capacity: int) -> None:
-        self.state = state
-        shape = (state.count, slots, state.heads, capacity, state.width)
-        self._memory = mmap.mmap(-1, math.prod(shape) * FLOAT_BYTES, flags=mmap.MAP_PRIVATE)
-        if sys.platform == "linux":
-            # One write to a huge page would make the unused positions around it resident too.
-            self._memory.madvise(mmap.MADV_NOHUGEPAGE)
-        self.array: Floats = np.frombuffer(self._memory, np.float32).reshape(shape)
-
-    def copy(self, row: Row, slot: int) -> None:
-        length = row.length(self.state)
-        # Tensor by tensor: NumPy would stage a copy between interleaved views in a temporary.
-        for tensor in self.array:
-            tensor[slot, :, :length] = tensor[row.slot, :, :length]
-
-    def release(self, row: Row) -> None:
-        """Hand a long row's pages back to the system. A short row's stay, for the next one."""
-        if row.length(self.state) <= WARM_POSITIONS:
-            return
-        tensor_bytes, slot_bytes = self.array.strides[:2]
-        for index in range(self.state.count):
-            start = index * tensor_bytes + row.slot * slot_bytes
-            # Whole pages only: one at either edge may hold a neighbour's data.
-            first = math.ceil(start / mmap.PAGESIZE) * mmap.PAGESIZE
-            size = (start + slot_bytes - first) // mmap.PAGESIZE * mmap.PAGESIZE
-            if size > 0:
-                self._memory.madvise(mmap.MADV_DONTNEED, first, size)
-
-
 class Cache:
-    def __init__(self, spec: DecoderSpec, slots: int) -> None:
-        self.slots = slots
-        self.buffers = [Buffer(state, slots, spec.capacity(state)) for state in spec.states]
+    def __init__(
+        self, spec: DecoderSpec, slots: int, allocate: Callable[[State, Layout], Buffer]
+    ) -> None:
+        def buffer(state: State) -> Buffer:
+            layout = Layout(state.count, slots, state.heads, spec.capacity(state), state.width)
+            return allocate(state, layout)
+
+        self.buffers = {state: buffer(state) for state in spec.states}
+        # Attention appends in place when its input and output are the same memory.
+        # A replaced state may be read after its successor is written, so that goes elsewhere.
+        self._successors = {each: buffer(each) for each in spec.states if each.kind == "replaced"}
         self._start_token = spec.start_token
         self._rows: list[Row | None] = [None] * slots
 
-    def add(self, source_length: int, encoded: Mapping[str, Floats]) -> Row:
-        """Start a row from the encoder's states, each [positions, count, heads, width]."""
-        row = self._place(Row(self._free_slot(), source_length, self._start_token))
-        for buffer in self.buffers:
-            if (state := encoded.get(buffer.state.name)) is not None:
-                buffer.array[:, row.slot, :, : len(state)] = state.transpose(1, 2, 0, 3)
-        return row
+    def add(self, source_lengths: Sequence[int], encoded: Mapping[str, OrtValue]) -> list[Row]:
+        """Start rows from the encoder's states."""
+        free = (slot for slot, row in enumerate(self._rows) if row is None)
+        rows = [Row(next(free), length, self._start_token) for length in source_lengths]
+        for state, buffer in self.buffers.items():
+            if state.name in encoded:
+                lengths = [row.length(state) for row in rows]
+                buffer.write([row.slot for row in rows], lengths, encoded[state.name])
+        return list(map(self._place, rows))
 
     def fork(self, row: Row) -> Row:
         """A copy of `row` in the lowest free slot."""
-        slot = self._free_slot()
-        for buffer in self.buffers:
-            buffer.copy(row, slot)
+        slot = self._rows.index(None)
+        for state, buffer in self.buffers.items():
+            buffer.copy(row.slot, slot, row.length(state))
         return self._place(Row(slot, row.source_length, row.token, row.position))
 
     def overwrite(self, sibling: Row, row: Row) -> Row:
         """Make another beam of the same sentence a copy of `row`. Their fixed states agree."""
-        for buffer in self.buffers:
-            if buffer.state.kind != "fixed":
-                buffer.copy(row, sibling.slot)
+        for state, buffer in self.buffers.items():
+            if state.kind != "fixed":
+                buffer.copy(row.slot, sibling.slot, row.length(state))
         return sibling
 
-    def remove(self, row: Row) -> None:
+    def remove(self, row: Row, spoiled: bool = False) -> None:
         self._rows[row.slot] = None
-        for buffer in self.buffers:
-            buffer.release(row)
+        for state, buffer in self.buffers.items():
+            buffer.release(row.slot, row.length(state), spoiled)
 
     def compact(self) -> list[Row]:
         """Move the last rows into the gaps, and return all rows in slot order."""
@@ -105,8 +76,17 @@ class Cache:
             self._place(row)
         return [row for row in self._rows if row] if strays else rows
 
-    def _free_slot(self) -> int:
-        return self._rows.index(None)
+    def tensors(self, rows: int) -> Iterator[tuple[str, Tensor, Tensor]]:
+        """By input name, what the next step reads and what it writes."""
+        for state, buffer in self.buffers.items():
+            read = buffer.tensors(rows)
+            written = self._successors[state].tensors(rows) if state in self._successors else read
+            yield from zip(state.inputs, read, written, strict=True)
+
+    def turn_over(self) -> None:
+        """After a step, the successors are the states."""
+        for state, successor in self._successors.items():
+            self.buffers[state], self._successors[state] = successor, self.buffers[state]
 
     def _place(self, row: Row) -> Row:
         self._rows[row.slot] = row

@@ -28,6 +28,9 @@ class GuidedSearch(Search):
     def __post_init__(self) -> None:
         self.beams = [Beam((), 0.0, owed=self.guide.prefix, missing=self.guide.phrases)]
 
+    def asks(self) -> list[list[int]]:
+        return [[phrase[0] for phrase in _next_phrases(beam)] for beam in self.beams]
+
     def _select(
         self, candidates: Sequence[Candidates], logits: Sequence[Logits]
     ) -> tuple[list[tuple[int, Beam]], list[Beam]]:
@@ -58,19 +61,21 @@ class GuidedSearch(Search):
 
         def extended(token: int, owed: Phrase = ()) -> Beam:
             tokens = (*beam.tokens, token)
-            total = beam.log_probability + best + float(logits[token] - logits[likeliest])
+            total = beam.log_probability + best + logits[token] - logits[likeliest]
             return Beam(tokens, total, (), owed, self.guide.missing(tokens, beam.missing))
 
-        if beam.owed:
-            yield extended(beam.owed[0], beam.owed[1:])
-            return
-        for phrase in beam.missing:
+        for phrase in _next_phrases(beam):
             yield extended(phrase[0], phrase[1:])
-        if beam.missing and likeliest == self.end_token:  # past the end, a model would only ramble
+        # Past the end, a model would only ramble.
+        if beam.owed or (beam.missing and likeliest == self.end_token):
             return
         for token, _ in candidates:
             if not (beam.missing and token == self.end_token):
                 yield extended(token)
+
+
+def _next_phrases(beam: Beam) -> tuple[Phrase, ...]:
+    return (beam.owed,) if beam.owed else beam.missing
 
 
 def _cost(option: tuple[int, Beam]) -> float:

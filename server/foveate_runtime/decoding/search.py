@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from foveate_runtime.decoding.loops import is_looping
 
 Candidates = Sequence[tuple[int, float]]  # a row's likeliest tokens, with log-probabilities
-Logits = NDArray[np.float32]
 Weights = NDArray[np.float32]  # over the source
 Attention = tuple[Weights, ...]  # for each token
 
@@ -42,6 +41,14 @@ class Hypothesis(NamedTuple):
     attention: Attention = ()
 
 
+class Logits(Protocol):
+    """One row's, of its candidates and of the tokens that the search `asks` for, at least."""
+
+    def __getitem__(self, token: int) -> float: ...
+
+    def likeliest(self, count: int) -> list[int]: ...
+
+
 class Spelling(Protocol):
     silent: frozenset[int]  # all other tokens are always allowed
 
@@ -68,6 +75,10 @@ class Search:
     def candidates_needed(self) -> int:
         """Per beam: enough to fill the next beam if one of them is the end token."""
         return self.size + 1 if self.scored else 1
+
+    def asks(self) -> Sequence[Sequence[int]]:
+        """For each beam, the tokens that it may take next, however unlikely they are."""
+        return ()
 
     def advance(
         self,
@@ -161,11 +172,10 @@ class Search:
         if silent.isdisjoint([token for token, _ in candidates]):
             return candidates
         first, log_probability = candidates[0]
-        enough = min(len(candidates) + len(silent), len(logits))
-        ranked = sorted(np.argpartition(logits, -enough)[-enough:].tolist(), key=logits.item)[::-1]
+        ranked = logits.likeliest(len(candidates) + len(silent))
         allowed = [token for token in ranked if self.spelling.allows(beam.tokens, token)]
         return [
-            (token, log_probability + float(logits[token] - logits[first]))
+            (token, log_probability + logits[token] - logits[first])
             for token in allowed[: len(candidates)]
         ]
 

@@ -1,24 +1,23 @@
 """Running a bundle's generator graph. docs/bundles.md lists its inputs and outputs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from foveate_runtime.batching import NOT_FINITE
-from foveate_runtime.errors import RunFailed
+from foveate_runtime.errors import NOT_FINITE, RunFailed
 from foveate_runtime.generating.frames import Frame
 from foveate_runtime.images import as_png
 from foveate_runtime.manifest import GenerationSpec
-from foveate_runtime.sessions import InferenceSession
+from foveate_runtime.sessions import Sessions
 
 
 class GeneratorGraph:
     """A row is a few frames of one request."""
 
-    def __init__(self, sessions: Mapping[str, InferenceSession], spec: GenerationSpec) -> None:
+    def __init__(self, sessions: Sessions, spec: GenerationSpec) -> None:
         self._session, self._spec = sessions["generator"], spec
 
     def cost(self, row: Sequence[Frame]) -> int:
