@@ -8,6 +8,7 @@ import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from grpc import StatusCode
@@ -92,7 +93,8 @@ class Reporter:
             details |= {"code": code.name, "seconds": round(seconds, 4)}
             if self.traces:
                 details["trace_id"] = self.traces.record(headers, started_ns, details)
-            logger.info("call", extra={"details": details})
+            log = partial(logger.info, "call", extra={"details": details})
+            asyncio.get_running_loop().call_soon(log)  # once the reply is on its way
 
     async def refuse(self, _: object, context: Context) -> None:
         async with self.call(context, "Unauthenticated"):

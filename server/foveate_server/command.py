@@ -48,12 +48,15 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    # NumPy would start a spinning thread for each of the host's cores, whatever the quota.
+    # Each would start a spinning thread for each of the host's cores, whatever the quota.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
 
     import asyncio
     import gc
     import signal
+
+    import uvloop
 
     from foveate_runtime import EngineSettings
     from foveate_runtime.devices import find_gpus
@@ -79,4 +82,4 @@ def run(args: Namespace) -> None:
     engine = EngineSettings(**{name: getattr(args, name) for name in ENGINE_FLAGS})
     gc.freeze()  # or each full collection would walk all that the imports made
     with Repository(args.models, args.precision, engine, settings, args.device) as models:
-        asyncio.run(serve(models))
+        uvloop.run(serve(models))

@@ -24,6 +24,7 @@ from foveate_runtime import (
 from foveate_runtime.documents.document import Document
 from foveate_runtime.engine import Job
 from foveate_runtime.generation import MAX_IMAGES
+from foveate_runtime.manifest import ImageSpec
 from foveate_server import costs
 from foveate_server.calls import Context
 from foveate_server.messages import classification_message, given, read_inputs, translation_message
@@ -85,10 +86,9 @@ class Pipelines:
             tokens = costs.classification_cost(inputs, model.spec)
             with served.admission.admitted(tokens, math.inf, context.time_remaining()):
                 preparing = model.prepare(inputs, options)
-                # A small image file can take long to decode.
-                small = (
-                    model.spec.input.kind == "text" and request.ByteSize() < INLINE_REQUEST_BYTES
-                )
+                small = request.ByteSize() < INLINE_REQUEST_BYTES
+                if isinstance(model.spec.input, ImageSpec):  # a small file can take long to decode
+                    small = tokens <= model.spec.input.tokens  # one image, of few pixels and bytes
                 jobs = list(preparing) if small else await _in_thread(served, preparing)
                 with model.running(jobs):
                     for job in jobs:

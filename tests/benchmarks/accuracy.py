@@ -49,8 +49,9 @@ def main():
             references,
         )
     sources, references = common.load(args.data, "newstest2014", args.lines)
-    int8, fp32 = (served(bundle, precision, sources) for precision in ("int8", "fp32"))
-    report("int8 against fp32, beam 1, newstest2014", int8, fp32, references)
+    for beam_size in (1, 4):
+        int8, fp32 = (served(bundle, each, sources, beam_size) for each in ("int8", "fp32"))
+        report(f"int8 against fp32, beam {beam_size}, newstest2014", int8, fp32, references)
 
 
 if __name__ == "__main__":

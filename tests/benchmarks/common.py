@@ -15,7 +15,7 @@ CHECKPOINT = "google-t5/t5-small"
 PROMPT = "translate English to German: "
 
 
-def argument_parser(description):
+def argument_parser(description, lines=True):
     parser = ArgumentParser(description=description)
     parser.add_argument(
         "--data",
@@ -24,7 +24,8 @@ def argument_parser(description):
         help="a folder with newstest2013 and newstest2014, each as .en and .de, plain or .gz",
     )
     parser.add_argument("--models", type=Path, default=Path("models"))
-    parser.add_argument("--lines", type=int, help="use only so many lines of newstest2014")
+    if lines:
+        parser.add_argument("--lines", type=int, help="use only so many lines of newstest2014")
     return parser
 
 

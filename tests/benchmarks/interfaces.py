@@ -9,11 +9,15 @@ import tempfile
 import time
 from collections import defaultdict
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import grpc
 import numpy as np
 import tritonclient.grpc as triton
+from grpc_health.v1.health_pb2 import HealthCheckRequest
+from grpc_health.v1.health_pb2_grpc import HealthStub
 from PIL import Image
 
 from foveate import AsyncClient, Client
@@ -24,7 +28,8 @@ from tests.benchmarks import common
 
 INTERFACES = ("In-process", "Client", "AsyncClient", "Stream", "Open Inference", "Command")
 GLOSSARY = {"police": "Polizei", "road": "Straße", "people": "Leute", "town": "Gemeinde"}
-LEAST_SECONDS, LEAST_ROUNDS = 3, 3
+TINY = Path("tests/formats/2/text/bundle")
+LEAST_SECONDS, LEAST_ROUNDS = 2, 3
 
 
 class Case(NamedTuple):
@@ -88,8 +93,9 @@ def by_client(case, client, suffix=""):
 
 def by_open_inference(case, client):
     def tensor(name, value):
+        bits = 32 if name == "count" else 64
         kind, array = (
-            ("INT64", np.array([value]))
+            (f"INT{bits}", np.array([value], f"int{bits}"))
             if isinstance(value, int)
             else ("BYTES", np.array([value], object))
         )
@@ -179,6 +185,28 @@ def features(args):
         )
 
 
+def overhead(args):
+    """On a model so small that little else is left."""
+    with (
+        load_model(TINY) as model,
+        launch_server(TINY, "--log-level=info", log=subprocess.DEVNULL) as server,
+        Client(server.address) as client,
+        grpc.insecure_channel(server.address) as channel,
+    ):
+        calls = {
+            "in-process": lambda: model.classify(["bas mit"]),
+            "Client": lambda: client.classify("bas mit", model=TINY.name),
+            "a health check, which is gRPC alone": partial(
+                HealthStub(channel).Check, HealthCheckRequest()
+            ),
+        }
+        bursts = {
+            name: lambda call=call: [call() for _ in range(50)] for name, call in calls.items()
+        }
+        for name, taken in median_ms(bursts).items():
+            print(f"A tiny call, {name}: {taken / 50:.2f} ms")
+
+
 def set_up(args):
     print("\n| Model | Export, s | Start-up, s | Resident MB |\n| --- | --- | --- | --- |")
     for name, source in SOURCES.items():
@@ -194,8 +222,8 @@ def set_up(args):
 
 
 def main():
-    parts = {"set-up": set_up, "features": features}
-    parser = common.argument_parser(__doc__)
+    parts = {"set-up": set_up, "features": features, "overhead": overhead}
+    parser = common.argument_parser(__doc__, lines=False)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     args = parser.parse_args()
     print(common.describe_machine("onnxruntime", "grpcio"))

@@ -46,7 +46,7 @@ def allocate(request, tiny_bundle):
 
 def contents(buffer):
     """As a step would see them."""
-    buffer.tensors(1)
+    buffer.flush()
     held = buffer.array if isinstance(buffer, HostBuffer) else buffer.value.numpy()
     return held.reshape(buffer.layout)
 

@@ -57,6 +57,7 @@ def parity_errors(sessions: Sessions, spec: DecoderSpec, probes: list[Probe]) ->
     for probe in probes:
         steps = force(graphs, probe.sources, probe.target.numpy(), probe.tokens.numpy())
         actual, expected = torch.from_numpy(np.stack([*steps], axis=1)), probe.log_probabilities
-        spread = expected - expected.mean(-1, keepdim=True)
-        errors[probe.name] = float((actual - expected).norm() / spread.norm())
+        # Centred, because a shortlist's are normalised over the shortlist.
+        actual, expected = (each - each.mean(-1, keepdim=True) for each in (actual, expected))
+        errors[probe.name] = float((actual - expected).norm() / expected.norm())
     return errors

@@ -10,6 +10,7 @@ from foveate_runtime.decoding.cache import Row
 from foveate_runtime.decoding.graphs import Graphs
 from foveate_runtime.decoding.job import DecodingJob
 from foveate_runtime.decoding.prediction import RowLogits
+from foveate_runtime.decoding.search import Beam, common_start
 from foveate_runtime.decoding.stepper import Stepper
 from foveate_runtime.errors import NOT_FINITE, RunFailed
 
@@ -95,10 +96,11 @@ class Batch:
                 continue
             logits = [RowLogits(prediction, row.slot) for row in beams]
             weights = [attention[row.slot] for row in beams] if job.search.attends else ()
-            self._follow(job, job.search.advance(own, logits, weights))
+            before = job.search.beams
+            self._follow(job, before, job.search.advance(own, logits, weights))
 
-    def _follow(self, job: DecodingJob, parents: list[int]) -> None:
-        """Give the rows to the search's new beams."""
+    def _follow(self, job: DecodingJob, before: list[Beam], parents: list[int]) -> None:
+        """Give the rows of the beams `before` to their children."""
         if job.on_tokens:
             job.on_tokens(job.search.settled())
         if not parents:
@@ -106,23 +108,27 @@ class Batch:
             job.finish(job.search.best())
             return
         if job.search.size > 1:
-            self._rows[job] = self._reorder(self._rows[job], parents)
+            self._rows[job] = self._reorder(self._rows[job], before, parents)
         for row, beam in zip(self._rows[job], job.search.beams, strict=True):
             row.token = beam.tokens[-1]
 
-    def _reorder(self, rows: list[Row], parents: list[int]) -> list[Row]:
+    def _reorder(self, rows: list[Row], beams: list[Beam], parents: list[int]) -> list[Row]:
         """A parent's first child takes over its row; the others are copied over childless rows."""
-        childless = [row for index, row in enumerate(rows) if index not in parents]
+        childless = [index for index in range(len(rows)) if index not in parents]
         children: list[Row] = []
-        for parent in (rows[index] for index in parents):
-            if parent not in children:
-                children.append(parent)
+        for parent in parents:
+            if rows[parent] not in children:
+                children.append(rows[parent])
             elif childless:
-                children.append(self._cache.overwrite(childless.pop(), parent))
+                spare = childless.pop()
+                agreed = 1 + len(
+                    common_start([beams[spare].tokens, beams[parent].tokens])
+                )  # with the start token
+                children.append(self._cache.overwrite(rows[spare], rows[parent], agreed))
             else:
-                children.append(self._cache.fork(parent))
-        for row in childless:  # a guided search narrows while it writes what it owes
-            self._cache.remove(row)
+                children.append(self._cache.fork(rows[parent]))
+        for spare in childless:  # a guided search narrows while it writes what it owes
+            self._cache.remove(rows[spare])
         return children
 
     def _fail(self, job: DecodingJob, reason: str) -> None:

@@ -33,18 +33,22 @@ class Buffer(ABC):
         self.layout, self._dtype, self._device = layout, dtype, device
 
     def tensors(self, rows: int) -> list[Tensor]:
-        """The first slots, with all that was written or copied to them."""
+        """The first slots."""
         shape = (rows, *self.layout[2:])
         size = math.prod(self.layout[1:]) * self._dtype.itemsize
         starts = range(self.address, self.address + self.layout.tensors * size, size)
         return [(*self._device, self._dtype.type, shape, start) for start in starts]
+
+    def flush(self) -> None:  # noqa: B027
+        """Finish what was asked of it, before a step."""
 
     @abstractmethod
     def write(self, slots: Sequence[int], lengths: Sequence[int], packed: OrtValue) -> None:
         """packed: [positions, tensors, heads, width], the slots' contents end to end"""
 
     @abstractmethod
-    def copy(self, source: int, target: int, length: int) -> None: ...
+    def copy(self, source: int, target: int, length: int, agreed: int = 0) -> None:
+        """The first `agreed` positions are alike already."""
 
     @abstractmethod
     def release(self, slot: int, length: int, spoiled: bool) -> None:
@@ -68,8 +72,8 @@ class HostBuffer(Buffer):
         for slot, part in zip(slots, parts, strict=True):
             self.array[:, slot, :, : len(part)] = part.transpose(1, 2, 0, 3)
 
-    def copy(self, source: int, target: int, length: int) -> None:
-        self.array[:, target, :, :length] = self.array[:, source, :, :length]
+    def copy(self, source: int, target: int, length: int, agreed: int = 0) -> None:
+        self.array[:, target, :, agreed:length] = self.array[:, source, :, agreed:length]
 
     def release(self, slot: int, length: int, spoiled: bool) -> None:
         """Hand a long row's pages back to the system. A short row's stay, for the next one.
@@ -105,19 +109,15 @@ class DeviceBuffer(Buffer):
         self._offsets = (firsts + np.arange(layout.heads)).flatten() * layout.capacity
         self._copies: dict[int, tuple[int, int]] = {}  # by target: its source and length
 
-    def tensors(self, rows: int) -> list[Tensor]:
-        self._flush()
-        return super().tensors(rows)
-
     def write(self, slots: Sequence[int], lengths: Sequence[int], packed: OrtValue) -> None:
-        self._flush()
+        self.flush()
         each = len(self._offsets)
         places = np.arange(sum(lengths)) * each
         self._run(packed.data_ptr(), len(places) * each, places, np.arange(each), slots, lengths)
 
-    def copy(self, source: int, target: int, length: int) -> None:
+    def copy(self, source: int, target: int, length: int, agreed: int = 0) -> None:
         if self._copies.get(target, (0, 0))[0] == self._blank:  # it may be the longer of the two
-            self._flush()
+            self.flush()
         # The graph reads everything before it writes, so a copy of a copy reads the original.
         self._copies[target] = self._copies.get(source, (source,))[0], length
 
@@ -126,7 +126,7 @@ class DeviceBuffer(Buffer):
         if spoiled:
             self._copies[slot] = self._blank, length
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
         if wanted := [(to, *copy) for to, copy in self._copies.items() if copy[1]]:
             targets, sources, lengths = zip(*wanted, strict=True)
             places, vectors = self._places(sources, lengths), self.value.shape()[0]

@@ -53,11 +53,16 @@ class Cache:
             buffer.copy(row.slot, slot, row.length(state))
         return self._place(Row(slot, row.source_length, row.token, row.position))
 
-    def overwrite(self, sibling: Row, row: Row) -> Row:
-        """Make another beam of the same sentence a copy of `row`. Their fixed states agree."""
+    def overwrite(self, sibling: Row, row: Row, agreed: int = 0) -> Row:
+        """Make another beam of the same sentence a copy of `row`.
+
+        Their fixed states agree, and so do their first `agreed` growing positions.
+        """
         for state, buffer in self.buffers.items():
             if state.kind != "fixed":
-                buffer.copy(row.slot, sibling.slot, row.length(state))
+                buffer.copy(
+                    row.slot, sibling.slot, row.length(state), agreed * (state.kind == "growing")
+                )
         return sibling
 
     def remove(self, row: Row, spoiled: bool = False) -> None:
@@ -76,9 +81,12 @@ class Cache:
             self._place(row)
         return [row for row in self._rows if row] if strays else rows
 
-    def tensors(self, rows: int) -> Iterator[tuple[str, Tensor, Tensor]]:
-        """By input name, what the next step reads and what it writes."""
+    def tensors(self, rows: int, bound_rows: int = 0) -> Iterator[tuple[str, Tensor, Tensor]]:
+        """By input name, what the next step reads and writes, unless the last step's will do."""
         for state, buffer in self.buffers.items():
+            buffer.flush()
+            if rows == bound_rows and state not in self._successors:
+                continue
             read = buffer.tensors(rows)
             written = self._successors[state].tensors(rows) if state in self._successors else read
             yield from zip(state.inputs, read, written, strict=True)

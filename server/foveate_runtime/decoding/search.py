@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from itertools import takewhile
-from operator import itemgetter
+from itertools import compress, count
+from operator import itemgetter, ne
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -41,12 +41,17 @@ class Hypothesis(NamedTuple):
     attention: Attention = ()
 
 
+def common_start(rivals: Sequence[tuple[int, ...]]) -> tuple[int, ...]:
+    first, last = min(rivals), max(rivals)  # what these two share, all do
+    return first[: next(compress(count(), map(ne, first, last)), len(first))]
+
+
 class Logits(Protocol):
     """One row's, of its candidates and of the tokens that the search `asks` for, at least."""
 
     def __getitem__(self, token: int) -> float: ...
 
-    def likeliest(self, count: int) -> list[int]: ...
+    def likeliest(self, count: int, /) -> list[int]: ...
 
 
 class Spelling(Protocol):
@@ -122,8 +127,7 @@ class Search:
     def settled(self) -> tuple[int, ...]:
         """The tokens that the best hypothesis starts with, whatever happens next."""
         rivals = [each.tokens for each in self.beams] + [each.tokens for each in self.finished[:1]]
-        agreed = takewhile(lambda column: len(set(column)) == 1, zip(*rivals, strict=False))
-        return tuple(column[0] for column in agreed)
+        return common_start(rivals)
 
     def best(self) -> list[Hypothesis]:
         return self.finished[: self.n_best]

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from foveate_runtime.decoding.buffers import Tensor
 from foveate_runtime.decoding.cache import Cache, Row
 from foveate_runtime.decoding.graphs import Graphs
 from foveate_runtime.decoding.prediction import Floats, Prediction, RowLogits
@@ -21,7 +20,7 @@ class Stepper:
     def __init__(self, graphs: Graphs, slots: int) -> None:
         self.cache = Cache(graphs.spec, slots, graphs.allocate)
         self._graphs, self._binding = graphs, graphs.step.io_binding()
-        self._bound: dict[str, Tensor] = {}
+        self._bound_rows = 0
         self._shortlist: int = graphs.step_outputs.get("shortlist", [0, 0])[1]
         columns = 0 if self._shortlist else graphs.spec.vocabulary_size
         self._logits = np.empty((slots, columns), np.float32)
@@ -52,7 +51,7 @@ class Stepper:
             "positions": [row.position for row in rows],
             "source_lengths": [row.source_length for row in rows],
             "asked": wanted,
-            "watched": np.reshape(places, (-1, 2)),
+            "watched": np.array(places, np.int64).reshape(-1, 2),
             **NO_RANKING,
         }
         logits, shortlist = (
@@ -76,7 +75,7 @@ class Stepper:
         if self._shortlist:
             normalized = "log_probabilities" in graphs.step_outputs
             prediction = Prediction(
-                logits, np.hstack([shortlist, wanted]), wanted.shape[1], normalized
+                logits, np.concatenate([shortlist, wanted], 1), wanted.shape[1], normalized
             )
         ends = pairwise(accumulate((row.source_length for row in watched), initial=0))
         return prediction, {
@@ -91,14 +90,14 @@ class Stepper:
         graphs, binding = self._graphs, self._binding
         arrays = {n: np.asarray(v, np.int64) for n, v in inputs.items() if n in graphs.step_inputs}
         for name, array in arrays.items():
-            binding.bind_input(name, *_describe(array))
+            binding.bind_cpu_input(name, array)
         for name in outputs.keys() & graphs.step_outputs:
-            binding.bind_output(name, *_describe(outputs[name]))
-        for name, read, written in self.cache.tensors(rows):
-            if self._bound.get(name) != read:
-                binding.bind_input(name, *read)
-                binding.bind_output(f"{name}.next", *written)
-                self._bound[name] = read
+            array = outputs[name]
+            binding.bind_output(name, *CPU, array.dtype.type, array.shape, array.ctypes.data)
+        for name, read, written in self.cache.tensors(rows, self._bound_rows):
+            binding.bind_input(name, *read)
+            binding.bind_output(f"{name}.next", *written)
+        self._bound_rows = rows
         graphs.step.run_with_iobinding(binding)
         self.cache.turn_over()
 
@@ -135,8 +134,3 @@ def _mean_softmax(scores: Floats) -> Floats:
     weights = np.exp(scores - scores.max(0))
     mean: Floats = (weights / weights.sum(0)).mean(1)
     return mean
-
-
-def _describe(array: NDArray[Any]) -> Tensor:
-    """The caller keeps the array alive."""
-    return (*CPU, array.dtype.type, array.shape, array.ctypes.data)

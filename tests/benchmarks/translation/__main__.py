@@ -58,7 +58,7 @@ def multi30k(args):
 
 
 def main():
-    parser = common.argument_parser(__doc__)
+    parser = common.argument_parser(__doc__, lines=False)
     parser.add_argument("--only", nargs="+", choices=WORKLOADS, default=WORKLOADS)
     parser.add_argument(
         "--multi30k", type=Path, default=Path("../shared/data/multi30k"), help="its data"
