@@ -12,7 +12,9 @@ from foveate.results import Classification, Translation
 
 INPUTS_PER_CALL = 32
 BYTES_PER_CALL = 2**20  # unless one input is larger
-CALLS_IN_FLIGHT = 16
+CLASSIFYING_CALLS = 16  # in flight
+TRANSLATING_CALLS = 32  # more, because each is soon down to its few longest sentences
+AHEAD = 2  # times as many calls may wait to be yielded, so that a slow one holds up no other
 
 Input = TypeVar("Input", bound=Content)
 
@@ -21,24 +23,24 @@ def translate_all(
     client: Client, texts: Iterable[str], **options: Unpack[TranslateOptions]
 ) -> Generator[Translation | FoveateError, None, None]:
     """Yield each text's translation, or the error that it alone caused. Other errors are raised."""
-    return _run_all(lambda part: client.translate(part, **options), texts)
+    return _run_all(lambda part: client.translate(part, **options), texts, TRANSLATING_CALLS)
 
 
 def classify_all(
     client: Client, inputs: Iterable[Content], **options: Unpack[ClassifyOptions]
 ) -> Generator[Classification | FoveateError, None, None]:
     """As `translate_all`."""
-    return _run_all(lambda part: client.classify(part, **options), inputs)
+    return _run_all(lambda part: client.classify(part, **options), inputs, CLASSIFYING_CALLS)
 
 
 def _run_all(
-    call: Callable[[list[Input]], list[Result]], inputs: Iterable[Input]
+    call: Callable[[list[Input]], list[Result]], inputs: Iterable[Input], in_flight: int
 ) -> Generator[Result | FoveateError, None, None]:
-    pool = ThreadPoolExecutor(CALLS_IN_FLIGHT)
+    pool = ThreadPoolExecutor(in_flight)
     calls: deque[Future[list[Result | FoveateError]]] = deque()
     try:
         for part in _parts(inputs):
-            if len(calls) == CALLS_IN_FLIGHT:
+            if len(calls) == AHEAD * in_flight:
                 yield from calls.popleft().result()
             calls.append(pool.submit(_call_around_faults, call, part))
         for each in calls:

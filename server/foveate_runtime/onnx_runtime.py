@@ -13,7 +13,7 @@ if all(any(distributions(name=wheel)) for wheel in ("onnxruntime", "onnxruntime-
 
 # Read once, as the library loads; without it the Linux wheels upload usage events.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-# Tiled attention pays for long caches only, and rounds differently on each number of threads.
+# On a CPU, tiled attention is the slower kind for caches as short as a sentence's.
 os.environ["ORT_GQA_DISABLE_FLASH_ATTENTION"] = "1"
 
 import onnxruntime

@@ -42,9 +42,10 @@ def test_the_likeliest_tokens_are_listed_and_any_can_be_asked_for(
     assert np.array_equal(alone[0], logits[5, :-2])
 
 
-def test_a_layer_that_no_low_rank_follows_is_left_whole(tmp_path, monkeypatch):
+@pytest.mark.parametrize("states", [1000, 3])
+def test_a_layer_that_no_low_rank_is_known_to_follow_is_left_whole(states, tmp_path, monkeypatch):
     torch.manual_seed(0)
-    step = shortlisted(nn.Linear(WIDTH, 4000), torch.randn(1000, WIDTH), tmp_path, monkeypatch)
+    step = shortlisted(nn.Linear(WIDTH, 4000), torch.randn(states, WIDTH), tmp_path, monkeypatch)
     assert [output.name for output in step.get_outputs()] == ["logits"]
 
 

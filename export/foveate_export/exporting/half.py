@@ -57,10 +57,10 @@ def _convert(edit: Edit, value: ir.Value, dtype: ir.DataType) -> ir.Value:
         # The CPU provider computes fp16 products in fp32, and would cancel its own casts against
         # these: nothing would round or overflow as on a GPU. An Identity keeps them apart.
         if dtype == FULL:
-            return typed(
-                edit.apply("Cast", edit.apply("Identity", value), to=dtype), dtype, value.shape
-            )
-        return typed(edit.apply("Identity", edit.apply("Cast", value, to=dtype)), dtype)
+            converted = edit.apply("Cast", edit.apply("Identity", value), to=dtype)
+        else:
+            converted = edit.apply("Identity", edit.apply("Cast", value, to=dtype))
+        return typed(converted, dtype, value.shape)
     # A barred token's bias may be beyond fp16, and is as good at its limit.
     return edit.constant(value.const_value.numpy().clip(-LARGEST, LARGEST).astype(dtype.numpy()))
 

@@ -82,6 +82,8 @@ def shortlist_by_estimate(step: ir.Model, states: Floats) -> None:
 
 def fit_estimator(weights: Floats, bias: Floats | float, states: Floats) -> Estimator | None:
     """The lowest rank whose shortlists hold the likeliest token of states that it has not seen."""
+    if len(states) < len(weights):  # the model ends its texts at once, as an untrained one may
+        return None
     unseen = states[::4]
     best = (unseen @ weights + bias).argmax(axis=1)
     down, up = _factorize(weights, np.delete(states, np.s_[::4], axis=0))

@@ -91,6 +91,10 @@ class Batch:
         now = time.monotonic()
         for job, beams in list(self._rows.items()):
             job.first_token_at = job.first_token_at or now
+            first = candidates[beams[0].slot]
+            if first and not job.on_tokens and job.search.take_routinely(first[0][0]):
+                beams[0].token = first[0][0]
+                continue
             if not all(own := [candidates[row.slot] for row in beams]):
                 self._fail(job, NOT_FINITE)
                 continue

@@ -25,12 +25,8 @@ class Prediction:
         # argmax prefers a NaN to any number, so the winner's logit vouches for the whole row.
         rows, columns = np.arange(len(self.logits)), self._contenders.argmax(axis=1)
         tokens = columns if self.tokens is None else self.tokens[rows, columns]
-        return [
-            [(token, 0.0)] if math.isfinite(logit) else []
-            for token, logit in zip(
-                tokens.tolist(), self.logits[rows, columns].tolist(), strict=True
-            )
-        ]
+        best = zip(tokens.tolist(), self.logits[rows, columns].tolist(), strict=True)
+        return [[(token, 0.0)] if math.isfinite(logit) else [] for token, logit in best]
 
     def ranked(self, slots: Sequence[int], count: int) -> list[Candidates]:
         """Those rows' likeliest tokens, best first. Their logits must be finite."""

@@ -85,6 +85,21 @@ class Search:
         """For each beam, the tokens that it may take next, however unlikely they are."""
         return ()
 
+    def take_routinely(self, likeliest: int) -> bool:
+        """Most steps are greedy and uneventful. If this one is not, it must `advance` instead."""
+        tokens = self.beams[0].tokens
+        if (
+            self.scored
+            or self.size > 1
+            or self.attends
+            or likeliest == self.end_token
+            or (self.spelling and likeliest in self.spelling.silent)
+            or self._must_check(len(tokens) + 1)
+        ):
+            return False
+        self.beams = [Beam((*tokens, likeliest), 0.0)]
+        return True
+
     def advance(
         self,
         candidates: Sequence[Candidates],
@@ -92,9 +107,6 @@ class Search:
         attention: Sequence[Weights] = (),
     ) -> list[int]:
         """Extend the beams by a token. Returns each new beam's parent: none, once it is over."""
-        if self._is_routine(token := candidates[0][0][0]):
-            self.beams = [Beam((*self.beams[0].tokens, token), 0.0)]
-            return [0]
         if self.spelling:
             candidates = list(map(self._writable, self.beams, candidates, logits))
         going, ended = self._select(candidates, logits)
@@ -131,17 +143,6 @@ class Search:
 
     def best(self) -> list[Hypothesis]:
         return self.finished[: self.n_best]
-
-    def _is_routine(self, token: int) -> bool:
-        """Most steps are greedy and uneventful, and need no ranking."""
-        return not (
-            self.scored
-            or self.size > 1
-            or self.attends
-            or token == self.end_token
-            or (self.spelling and token in self.spelling.silent)
-            or self._must_check(len(self.beams[0].tokens) + 1)
-        )
 
     def _must_check(self, length: int) -> bool:
         may_loop = 0 < len(self.source) < length and length % LOOP_CHECK_STEPS == 0

@@ -41,11 +41,7 @@ class Stepper:
         """
         graphs = self._graphs
         places = [(row.slot, place) for row in watched for place in range(row.source_length)]
-        wanted = np.full(
-            (len(rows), 1 + max(map(len, asked.values()), default=0)), graphs.spec.end_token
-        )
-        for slot, tokens in asked.items():
-            wanted[slot, : len(tokens)] = tokens
+        wanted = _table(len(rows), asked, graphs.spec.end_token)
         inputs: dict[str, Any] = {
             "tokens": [row.token for row in rows],
             "positions": [row.position for row in rows],
@@ -54,10 +50,8 @@ class Stepper:
             "watched": np.array(places, np.int64).reshape(-1, 2),
             **NO_RANKING,
         }
-        logits, shortlist = (
-            self._logits[: len(rows)],
-            np.empty((len(rows), self._shortlist), np.int64),
-        )
+        shortlist = np.empty((len(rows), self._shortlist), np.int64)
+        logits = self._logits[: len(rows)]
         if self._shortlist:
             logits = np.empty((len(rows), self._shortlist + wanted.shape[1]), np.float32)
         scores = np.empty((len(places), graphs.attention_heads), np.float32)
@@ -127,6 +121,14 @@ def force(
         by_row = (RowLogits(prediction, row.slot) for row in rows)
         logits = [list(map(row.__getitem__, own)) for row, own in zip(by_row, wanted, strict=True)]
         yield np.array(logits, np.float32) - prediction.log_totals(range(len(rows)))
+
+
+def _table(rows: int, asked: Mapping[int, Sequence[int]], filler: int) -> NDArray[np.int64]:
+    """Each row has the filler at least once."""
+    table = np.full((rows, 1 + max(map(len, asked.values()), default=0)), filler)
+    for slot, tokens in asked.items():
+        table[slot, : len(tokens)] = tokens
+    return table
 
 
 def _mean_softmax(scores: Floats) -> Floats:

@@ -5,7 +5,10 @@ import json
 import sys
 
 import grpc
+from grpc_health.v1 import health, health_pb2
+from grpc_health.v1.health_pb2_grpc import add_HealthServicer_to_server
 
+from foveate_proto import SERVICE_NAME
 from foveate_proto.v1 import inference_pb2 as pb
 from foveate_proto.v1 import inference_pb2_grpc as rpc
 from tests.benchmarks.translation import engines
@@ -41,6 +44,8 @@ class Batcher(rpc.InferenceServiceServicer):
 async def serve(delay, settings):
     server, batcher = grpc.aio.server(), Batcher(delay, settings)
     rpc.add_InferenceServiceServicer_to_server(batcher, server)
+    add_HealthServicer_to_server(status := health.aio.HealthServicer(), server)  # the client asks
+    await status.set(SERVICE_NAME, health_pb2.HealthCheckResponse.SERVING)
     port = server.add_insecure_port("127.0.0.1:0")
     await server.start()
     print(f"127.0.0.1:{port}", flush=True)

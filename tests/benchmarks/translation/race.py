@@ -14,6 +14,7 @@ from tests.benchmarks import common
 from tests.benchmarks.translation import engines
 
 TURN_SECONDS = 1.0  # of the slowest
+FEWEST_TURNS = 10
 
 
 class Entrant(NamedTuple):
@@ -52,11 +53,10 @@ def race(entrants, lines, beam=1, speeds=None):
 
     Given their rough `speeds`, the turns are such that all finish together.
     """
-    turns = (
-        [TURN_SECONDS * min(speeds) / speed for speed in speeds]
-        if speeds
-        else [TURN_SECONDS] * len(entrants)
-    )
+    turns = [TURN_SECONDS] * len(entrants)
+    if speeds:
+        lines_a_turn = min(TURN_SECONDS * min(speeds), len(lines) / FEWEST_TURNS)
+        turns = [lines_a_turn / speed for speed in speeds]
     with ExitStack() as stack:
         processes = [stack.enter_context(started(each)) for each in entrants]
         for job in (lines[:4], lines):  # the first warms them
