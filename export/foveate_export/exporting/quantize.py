@@ -53,8 +53,8 @@ def balance(weights: Floats) -> tuple[Floats, Floats]:
     A large input that has little effect would set a coarse scale for its whole row. The gains
     shrink each input to the size of its effect.
     """
-    gains = np.sqrt(np.square(weights).mean(axis=1))
-    return weights / np.where(gains > 0, gains, 1)[:, None], gains
+    gains: Floats = np.sqrt(np.square(weights).mean(axis=1))
+    return weights / np.where(gains > 0, gains, 1).astype(np.float32)[:, None], gains
 
 
 def standardize(weights: Floats) -> tuple[Floats, Floats]:
