@@ -15,7 +15,7 @@ from tests.benchmarks.translation import page, weights
 from tests.benchmarks.translation.__main__ import t5_small
 from tests.benchmarks.translation.race import Entrant
 from tests.benchmarks.translation.workloads import Subject, compare
-from tests.checkpoints import save_t5
+from tests.checkpoints import save_t5, sentences
 from tests.toy_language import toy_pairs
 
 STEPS, BATCH = 1000, 32
@@ -23,7 +23,7 @@ STEPS, BATCH = 1000, 32
 
 def toy_t5(folder, device):
     pairs = [(source, target.lower()) for source, target in toy_pairs(STEPS * BATCH)]
-    text = [line for pair in pairs[:1000] for line in pair]
+    text = [*sentences("en"), *(line for pair in pairs[:1000] for line in pair)]
     checkpoint = save_t5(
         folder / "toy-t5", text, d_model=64, d_kv=16, num_heads=4, dropout_rate=0.0
     )

@@ -67,7 +67,8 @@ def shortlist_by_estimate(step: ir.Model, states: Floats) -> None:
     shortlist = _likeliest(edit, estimates, weights.shape[1])
 
     tokens = edit.apply("Concat", shortlist, _asked(step.graph), axis=1)
-    scales = np.maximum(np.abs(weights).max(axis=0), np.finfo(np.float32).tiny) / 127
+    peaks = np.abs(weights).max(axis=0)
+    scales = np.where(peaks > 0, peaks, np.float32(1)) / 127
     table = (np.rint(weights / scales).T + SIGNED_ZERO).astype(np.uint8, order="C")
     operands = edit.apply("Gather", table, tokens), edit.apply("Unsqueeze", levels.bytes, [2])
     products = edit.apply("MatMulInteger", *operands, SIGNED_ZERO, SIGNED_ZERO)  # never saturates
