@@ -26,6 +26,7 @@ def ctranslate2(folder, prompt, workers, threads, batch, device="cpu"):
     from tokenizers import Tokenizer
 
     tokenizer = Tokenizer.from_file(f"{folder}/tokenizer.json")
+    tokenizer.no_padding()  # a training script leaves it on
     end = json.loads(Path(folder, "config.json").read_text())["eos_token"]
     kind = "int8" if device == "cpu" else "float16"
     translator = Translator(
