@@ -65,7 +65,7 @@ class BatchingEngine(Engine[AnyRowsJob]):
         parts: list[Part] = []
         budget = self.limits.batch_tokens
         for _ in range(math.ceil(len(self._waiting) / self.limits.workers)):
-            job = next(iter(self._waiting))
+            job = next(iter(self._waiting.values()))
             part = Part(job, job.taken)
             budget -= graph.cost(part.row)
             if parts and budget < 0:
@@ -74,9 +74,10 @@ class BatchingEngine(Engine[AnyRowsJob]):
             job.started_at = job.started_at or time.monotonic()
             job.taken += 1
             if job.taken == len(job.rows):
-                del self._waiting[job]
+                del self._waiting[job.done]
             else:  # a long text takes turns with the others
-                self._waiting.move_to_end(job)
+                self._waiting.move_to_end(job.done)
+                self._changed.notify()
         return parts
 
     def _run(self, graph: Graph, parts: Sequence[Part]) -> None:

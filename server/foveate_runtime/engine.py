@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, Generic, TypeVar
 
 from foveate_runtime.errors import InvalidInput, Overloaded, RunFailed
@@ -24,7 +23,8 @@ Result = TypeVar("Result")
 class Job(Generic[Result]):
     """One input on its way through an engine.
 
-    `done` stays pending until the end, so it can be cancelled at any time.
+    `done` stays pending until the end, so it can be cancelled at any time. It keeps its callbacks,
+    so one that held the job would leave the job's input to the garbage collector.
     """
 
     done: Future[Result] = field(default_factory=Future)
@@ -51,7 +51,7 @@ class Engine(Generic[AnyJob]):
     def __init__(self, limits: Limits, workers: Iterable[Callable[[], None]]) -> None:
         self.on_step: Callable[[int], object] = lambda rows: None
         self.limits = limits
-        self._waiting: OrderedDict[AnyJob, None] = OrderedDict()
+        self._waiting: OrderedDict[Future[Any], AnyJob] = OrderedDict()  # by their `done`
         self._reserved = 0
         self._busy_since: dict[int, float] = {}  # by worker, while it takes a step
         self._changed = threading.Condition()
@@ -103,16 +103,16 @@ class Engine(Generic[AnyJob]):
             for job in jobs:
                 job.submitted_at = time.monotonic()
                 if not (closed or job.done.done()):
-                    self._waiting[job] = None
-                    job.done.add_done_callback(partial(self._forget, job))
-            self._changed.notify_all()
+                    self._waiting[job.done] = job
+                    job.done.add_done_callback(self._forget)
+            self._changed.notify(len(jobs))
         for job in jobs if closed else ():
             job.fail(RunFailed(CLOSED))
 
     def close(self) -> None:
         with self._changed:
             self._closed = True
-            waiting = list(self._waiting)
+            waiting = list(self._waiting.values())
             self._changed.notify_all()
         for job in waiting:  # outside the lock, because their callbacks take other locks
             job.fail(RunFailed(CLOSED))
@@ -132,7 +132,7 @@ class Engine(Generic[AnyJob]):
             raise RunFailed(CLOSED)
         self.require_room(inputs)
 
-    def _forget(self, job: AnyJob, _: object) -> None:
+    def _forget(self, done: Future[Any]) -> None:
         """A cancelled job gives up its place in the queue at once."""
         with self._changed:
-            self._waiting.pop(job, None)
+            self._waiting.pop(done, None)

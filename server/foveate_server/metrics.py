@@ -1,7 +1,8 @@
 """Prometheus metrics. Every label value is the server's own, never a client's."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import groupby
 
 import grpc
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
@@ -44,18 +45,23 @@ class Metrics:
         if code is grpc.StatusCode.OK:
             self._latency.labels(model, method).observe(seconds)
 
-    def record_translation(self, model: str, translation: Translation) -> None:
-        self._translations.labels(model, translation.finish_reason).inc()
-        if translation.source_tokens:  # a blank text never reaches the model
-            self._queue_wait.labels(model).observe(translation.queue_seconds)
-            self._first_token.labels(model).observe(translation.first_token_seconds)
-            self._tokens.labels(model, "source").inc(translation.source_tokens)
-            self._tokens.labels(model, "target").inc(translation.target_tokens)
+    def record_translations(self, model: str, results: Sequence[Translation]) -> None:
+        for reason, alike in groupby(each.finish_reason for each in results):
+            self._translations.labels(model, reason).inc(len([*alike]))
+        queue_wait, first_token = self._queue_wait.labels(model), self._first_token.labels(model)
+        for each in results:
+            if each.source_tokens:  # a blank text never reaches the model
+                queue_wait.observe(each.queue_seconds)
+                first_token.observe(each.first_token_seconds)
+        self._tokens.labels(model, "source").inc(sum(each.source_tokens for each in results))
+        self._tokens.labels(model, "target").inc(sum(each.target_tokens for each in results))
 
-    def record_classification(self, model: str, result: Classification) -> None:
-        self._classifications.labels(model).inc()
-        self._queue_wait.labels(model).observe(result.queue_seconds)
-        self._tokens.labels(model, "source").inc(result.tokens)
+    def record_classifications(self, model: str, results: Sequence[Classification]) -> None:
+        self._classifications.labels(model).inc(len(results))
+        queue_wait = self._queue_wait.labels(model)
+        for each in results:
+            queue_wait.observe(each.queue_seconds)
+        self._tokens.labels(model, "source").inc(sum(each.tokens for each in results))
 
     def record_generation(self, model: str, job: GeneratingJob) -> None:
         self._images.labels(model).inc(sum(map(len, job.rows)))

@@ -73,8 +73,7 @@ class Pipelines:
                 for document in documents:
                     await _finished(document)
         translations = list(map(served.model.read, documents))
-        for each in translations:
-            self._metrics.record_translation(request.model, each)
+        self._metrics.record_translations(request.model, translations)
         return pb.TranslateResponse(translations=map(translation_message, translations))
 
     async def classify(self, request: pb.ClassifyRequest, context: Context) -> pb.ClassifyResponse:
@@ -95,8 +94,7 @@ class Pipelines:
                         await _finished(job)
                 reading = map(model.read, jobs)
                 results = await _in_thread(served, reading) if options.attention else list(reading)
-        for result in results:
-            self._metrics.record_classification(request.model, result)
+        self._metrics.record_classifications(request.model, results)
         return pb.ClassifyResponse(classifications=map(classification_message, results))
 
     async def generate(
@@ -121,10 +119,11 @@ class Pipelines:
 
 async def _finished(job: Job[Any]) -> None:
     """Raises what ended the job, if it failed."""
-    if job.done.done():
-        job.done.result()
-    else:
-        await asyncio.wrap_future(job.done)
+    if not job.done.done():
+        ended, loop = asyncio.Event(), asyncio.get_running_loop()
+        job.done.add_done_callback(lambda _: loop.call_soon_threadsafe(ended.set))
+        await ended.wait()
+    job.done.result()
 
 
 async def _prepared(served: Served[Any], size: int, prepare: Callable[[], Item]) -> Item:

@@ -2,8 +2,11 @@
 
 import logging
 import time
+from collections import deque
 from collections.abc import Sequence
+from concurrent.futures import Future
 from contextlib import suppress
+from typing import Any
 
 from foveate_runtime.decoding.budget import Budget, Share
 from foveate_runtime.decoding.cache import Row
@@ -24,18 +27,18 @@ def cost(job: DecodingJob, budget: Budget) -> Share:
 class Batch:
     def __init__(self, graphs: Graphs, budget: Budget) -> None:
         self.free = budget.total
-        self._encode_alone = graphs.spec.encode_alone
         self._budget = budget
         self._stepper = Stepper(graphs, budget.total.slots)
         self._cache = self._stepper.cache
         self._rows: dict[DecodingJob, list[Row]] = {}  # in the order of each job's beams
+        self._ended: deque[Future[Any]] = deque()  # other threads add those that they cancel
 
     def __len__(self) -> int:
         return len(self._rows)
 
     def join(self, jobs: Sequence[DecodingJob]) -> None:
         """Encode jobs that `free` has room for."""
-        if len(jobs) > 1 and not self._encode_alone:
+        if len(jobs) > 1:
             with suppress(Exception):  # alone, only the culprit fails
                 self._start(jobs)
                 return
@@ -48,8 +51,9 @@ class Batch:
 
     def step(self) -> int:
         """Advance every sentence by one token. Returns the number of rows that ran."""
-        for job in [job for job in self._rows if job.done.cancelled()]:
-            self._leave(job)
+        if ended := {self._ended.popleft() for _ in range(len(self._ended))}:
+            for job in [job for job in self._rows if job.done in ended]:
+                self._leave(job)
         rows = self._cache.compact()
         if not rows:
             return 0
@@ -68,6 +72,7 @@ class Batch:
         started_at = time.monotonic()
         for job, row in zip(jobs, self._stepper.add([job.source for job in jobs]), strict=True):
             job.started_at = started_at
+            job.done.add_done_callback(self._ended.append)
             self._rows[job] = [row]
             self.free = self.free.less(cost(job, self._budget))
 
@@ -92,8 +97,10 @@ class Batch:
         for job, beams in list(self._rows.items()):
             job.first_token_at = job.first_token_at or now
             first = candidates[beams[0].slot]
-            if first and not job.on_tokens and job.search.take_routinely(first[0][0]):
-                beams[0].token = first[0][0]
+            if first and job.search.take_routinely(token := first[0][0]):
+                beams[0].token = token
+                if job.on_tokens:
+                    job.on_tokens(job.search.settled())
                 continue
             if not all(own := [candidates[row.slot] for row in beams]):
                 self._fail(job, NOT_FINITE)
@@ -125,9 +132,8 @@ class Batch:
                 children.append(rows[parent])
             elif childless:
                 spare = childless.pop()
-                agreed = 1 + len(
-                    common_start([beams[spare].tokens, beams[parent].tokens])
-                )  # with the start token
+                shared = common_start([beams[spare].tokens, beams[parent].tokens])
+                agreed = 1 + len(shared)  # with the start token
                 children.append(self._cache.overwrite(rows[spare], rows[parent], agreed))
             else:
                 children.append(self._cache.fork(rows[parent]))

@@ -5,6 +5,7 @@ import mmap
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -68,9 +69,9 @@ class HostBuffer(Buffer):
         self.address = self.array.ctypes.data
 
     def write(self, slots: Sequence[int], lengths: Sequence[int], packed: OrtValue) -> None:
-        parts = np.split(packed.numpy(), np.cumsum(lengths[:-1], dtype=int))
-        for slot, part in zip(slots, parts, strict=True):
-            self.array[:, slot, :, : len(part)] = part.transpose(1, 2, 0, 3)
+        contents = packed.numpy().transpose(1, 2, 0, 3)
+        for slot, length, end in zip(slots, lengths, accumulate(lengths), strict=True):
+            self.array[:, slot, :, :length] = contents[:, :, end - length : end]
 
     def copy(self, source: int, target: int, length: int, agreed: int = 0) -> None:
         self.array[:, target, :, agreed:length] = self.array[:, source, :, agreed:length]

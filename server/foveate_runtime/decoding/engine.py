@@ -49,7 +49,7 @@ class DecodingEngine(Engine[DecodingJob]):
                 jobs = self._take(batch)
             for job in jobs:
                 if job.on_start:
-                    job.on_start(job)
+                    job.on_start(job.done)
             if jobs:
                 batch.join(jobs)
             if rows := batch.step():
@@ -61,7 +61,7 @@ class DecodingEngine(Engine[DecodingJob]):
         share = math.ceil(len(self._waiting) / len(self._batches))
         jobs: list[DecodingJob] = []
         free, longest = batch.free, 0
-        waiting = list(islice(self._waiting, CHOICE))
+        waiting = list(islice(self._waiting.values(), CHOICE))
         if share > free.slots:
             # The encoder is quickest on many sentences of one length, and a long queue has them.
             if free.slots < self._budget.total.slots * JOIN_SHARE:
@@ -76,5 +76,5 @@ class DecodingEngine(Engine[DecodingJob]):
             free = free.less(needed)
             jobs.append(job)
         for job in jobs:
-            del self._waiting[job]
+            del self._waiting[job.done]
         return jobs

@@ -26,7 +26,10 @@ class Stepper:
         self._logits = np.empty((slots, columns), np.float32)
 
     def add(self, sources: Sequence[Sequence[int]]) -> list[Row]:
-        return self.cache.add(list(map(len, sources)), self._graphs.encode(sources))
+        """If it fails, none is added."""
+        groups = [[each] for each in sources] if self._graphs.spec.encode_alone else [sources]
+        encoded = [(list(map(len, group)), self._graphs.encode(group)) for group in groups]
+        return [row for each in encoded for row in self.cache.add(*each)]
 
     def step(
         self,
@@ -99,8 +102,7 @@ class Stepper:
 def start_rows(graphs: Graphs, sources: Sequence[Sequence[int]]) -> tuple[Stepper, list[Row]]:
     """A batch of its own, outside any engine."""
     stepper = Stepper(graphs, len(sources))
-    groups = [[source] for source in sources] if graphs.spec.encode_alone else [sources]
-    return stepper, [row for group in groups for row in stepper.add(group)]
+    return stepper, stepper.add(sources)
 
 
 def force(

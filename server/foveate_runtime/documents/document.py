@@ -4,6 +4,7 @@ import logging
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -71,7 +72,7 @@ class Document(Job[Translation]):
         self._source_tokens = self._count = 0
         self._first_token_at = 0.0
         self._first = self._next()  # here, because it parses the document
-        self.done.add_done_callback(self._stop)
+        self.done.add_done_callback(partial(_stop, self._running, self._lock))
 
     def jobs(self, requeue: Callable[[DecodingJob], object]) -> Iterator[DecodingJob]:
         """Each sentence's job, prepared only when it is asked for. Second tries go to `requeue`."""
@@ -151,6 +152,7 @@ class Document(Job[Translation]):
         self.started_at = self.started_at or job.started_at
         self._first_token_at = self._first_token_at or job.first_token_at
         self.finished_at = max(self.finished_at, job.finished_at)
+        del sentence.job  # whose callbacks hold the sentence
 
     def _conclude(self, tail: str) -> None:
         best, *others = self._versions
@@ -178,8 +180,9 @@ class Document(Job[Translation]):
         )
         self.finish(translation)
 
-    def _stop(self, _: object) -> None:
-        with self._lock:
-            running, self._running = self._running, deque()
-        for sentence in reversed(running):
-            sentence.job.done.cancel()
+
+def _stop(running: deque[Sentence], lock: AbstractContextManager[object], _: object) -> None:
+    with lock:
+        jobs = [running.pop().job for _ in range(len(running))]  # last first
+    for job in jobs:
+        job.done.cancel()

@@ -3,7 +3,8 @@
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from functools import partial
+from concurrent.futures import Future
+from typing import Any
 
 from foveate_runtime.decoding.engine import DecodingEngine
 from foveate_runtime.decoding.job import DecodingJob
@@ -19,7 +20,7 @@ class Feed:
         engine.reserve(len(documents))
         self._engine = engine
         self._lock = threading.Lock()
-        self._queued: set[DecodingJob] = set()
+        self._queued: set[Future[Any]] = set()  # each job's `done`
         self._jobs: Iterator[DecodingJob] | None = self._all_jobs(documents)
         now = time.monotonic()
         for document in documents:
@@ -42,8 +43,8 @@ class Feed:
         self._engine.require_fit(job)
         self._engine.enqueue([job])
 
-    def _left_queue(self, job: DecodingJob, _: object = None) -> None:
-        self._queued.discard(job)
+    def _left_queue(self, done: Future[Any]) -> None:
+        self._queued.discard(done)
         self._top_up()
 
     def _top_up(self) -> None:
@@ -58,9 +59,9 @@ class Feed:
         jobs = []
         while self._jobs and len(self._queued) < QUEUED_SENTENCES:
             if job := next(self._jobs, None):
-                self._queued.add(job)
+                self._queued.add(job.done)
                 job.on_start = self._left_queue
-                job.done.add_done_callback(partial(self._left_queue, job))
+                job.done.add_done_callback(self._left_queue)
                 jobs.append(job)
             else:
                 self._jobs = None
