@@ -11,6 +11,7 @@ from foveate_export.exporting.generator import export_generator
 from foveate_export.exporting.translator import export_translator
 from foveate_export.importers import import_classifier, import_generator, import_translator
 from foveate_runtime import EngineSettings, Translator
+from tests import kept_bundles
 from tests.checkpoints import save_marian
 from tests.encoder_checkpoints import save_encoder
 
@@ -23,8 +24,8 @@ def pytest_addoption(parser):
 
 
 @pytest.fixture(scope="session")
-def models(tmp_path_factory):
-    return tmp_path_factory.mktemp("models")
+def models():
+    return kept_bundles.folder()
 
 
 @pytest.fixture(scope="session")
@@ -33,34 +34,31 @@ def marian_checkpoint(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def tiny_bundle(marian_checkpoint, models):
+def tiny_bundle(marian_checkpoint):
     """A random Marian: it writes nonsense, but quickly."""
-    export_translator(import_translator(str(marian_checkpoint)), models / "tiny")
-    return models / "tiny"
+    return kept_bundles.once("tiny", export_translator, import_translator, str(marian_checkpoint))
 
 
 @pytest.fixture(scope="session")
-def t5_bundle(models):
-    export_translator(import_translator("google-t5/t5-small", "en", "de"), models / "en-de")
-    return models / "en-de"
+def t5_bundle():
+    source = "google-t5/t5-small", "en", "de"
+    return kept_bundles.once("en-de", export_translator, import_translator, *source)
 
 
 @pytest.fixture(scope="session")
-def sentiment_bundle(models):
-    export_classifier(import_classifier(*SOURCES["sentiment"]), models / "sentiment")
-    return models / "sentiment"
+def sentiment_bundle():
+    source = SOURCES["sentiment"]
+    return kept_bundles.once("sentiment", export_classifier, import_classifier, *source)
 
 
 @pytest.fixture(scope="session")
-def cifar10_bundle(models):
-    export_classifier(import_classifier(*SOURCES["cifar10"]), models / "cifar10")
-    return models / "cifar10"
+def cifar10_bundle():
+    return kept_bundles.once("cifar10", export_classifier, import_classifier, *SOURCES["cifar10"])
 
 
 @pytest.fixture(scope="session")
-def sagan_bundle(models):
-    export_generator(import_generator(*SOURCES["sagan"]), models / "sagan")
-    return models / "sagan"
+def sagan_bundle():
+    return kept_bundles.once("sagan", export_generator, import_generator, *SOURCES["sagan"])
 
 
 @pytest.fixture(scope="session")
@@ -77,7 +75,10 @@ def tiny(tiny_bundle):
 
 
 @pytest.fixture(scope="session")
-def server(models, tiny_bundle, t5_bundle, sentiment_bundle, cifar10_bundle, sagan_bundle):
+def server(models, request, worker_id):
+    names = ["t5", "tiny", "cifar10", "sagan", "sentiment"]
+    for name in names[::-1] if worker_id == "gw1" else names:  # or one would wait for the other
+        request.getfixturevalue(f"{name}_bundle")
     with launch_server(models) as launched:
         yield launched
 

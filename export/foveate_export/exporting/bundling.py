@@ -25,16 +25,16 @@ REDUCED: tuple[Precision, ...] = ("fp16", "int8")
 # broken graph: the gate judges its quality.
 TOLERANCES: dict[Precision, float] = {"fp32": 1e-3, "fp16": 0.05, "int8": 0.5}
 
-Graphs = dict[str, ir.Model]  # by role
+Traced = dict[str, ir.Model]  # by role
 Parity = Callable[[Sessions], Mapping[str, float]]  # the error against PyTorch on each probe
-Reduce = Callable[[Graphs, Precision, Sessions], None]  # in place, given the fp32 sessions
+Reduce = Callable[[Traced, Precision, Sessions], None]  # in place, given the fp32 sessions
 
 
 class ParityError(ValueError):
     """The exported graphs do not compute what the PyTorch model does."""
 
 
-def reduce_each(graphs: Graphs, precision: Precision, _: Sessions) -> None:
+def reduce_each(graphs: Traced, precision: Precision, _: Sessions) -> None:
     for graph in graphs.values():
         (halve if precision == "fp16" else quantize)(graph)
 
@@ -43,7 +43,7 @@ def write_bundle(
     folder: Path,
     origin: str,
     spec: ModelSpec,
-    graphs: Graphs,
+    graphs: Traced,
     *,
     parity: Parity,
     judge: Judge | None,
@@ -53,7 +53,7 @@ def write_bundle(
     """int8 is the bundle's default only if there is a gate, and it passes."""
     record, variants = GoldenRecord(spec), dict[Precision, Variant]()
 
-    def add(precision: Precision, graphs: Graphs) -> Sessions:
+    def add(precision: Precision, graphs: Traced) -> Sessions:
         logger.info("checking the %s graphs against PyTorch", precision)
         paths = save_graphs(graphs, folder / precision)
         sessions = open_sessions(paths, folder / precision / WEIGHTS_FILE)

@@ -5,7 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 import onnx_ir as ir
 
-from foveate_export.exporting.rewriting import ATTENTION, Edit, Floats, named, typed
+from foveate_export.exporting.quantize import byte_steps
+from foveate_export.exporting.rewriting import ATTENTION, Edit, named, typed
+from foveate_runtime.decoding.prediction import Floats
 from foveate_runtime.manifest import State
 
 HEADROOM = 1.2  # over the largest value seen; anything beyond it is clipped
@@ -21,7 +23,7 @@ INT8 = ir.DataType.INT8
 def quantize_caches(encoder: ir.Graph, step: ir.Graph, peaks: Mapping[State, Floats]) -> None:
     """peaks: the magnitudes that a sample reached, [count]"""
     for state, peak in peaks.items():
-        scales = np.where(peak > 0, peak, np.float32(1)) * np.float32(HEADROOM / 127)
+        scales = byte_steps(peak * np.float32(HEADROOM))
         if state.kind == "fixed":
             edit, floats = Edit(encoder, state.name), named(encoder.outputs, state.name)
             levels = edit.apply("QuantizeLinear", floats, scales, np.zeros(state.count, np.int8))

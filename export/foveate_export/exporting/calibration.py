@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from foveate_export.exporting.rewriting import Floats
 from foveate_export.exporting.samples import endless_text
 from foveate_export.models.translation_model import TranslationModel
 from foveate_runtime.decoding.buffers import HostBuffer
 from foveate_runtime.decoding.graphs import Graphs
+from foveate_runtime.decoding.prediction import Floats
 from foveate_runtime.decoding.stepper import start_rows
 from foveate_runtime.manifest import State
 

@@ -4,7 +4,7 @@ from itertools import chain
 
 import onnx_ir as ir
 
-from foveate_export.exporting.bundling import Graphs
+from foveate_export.exporting.bundling import Traced
 from foveate_export.exporting.byte_caches import quantize_caches
 from foveate_export.exporting.calibration import Calibration
 from foveate_export.exporting.half import HALF, halve
@@ -14,7 +14,7 @@ from foveate_export.exporting.shortlisting import shortlist_by_estimate, shortli
 from foveate_runtime.manifest import DecoderSpec
 
 
-def to_int8(graphs: Graphs, spec: DecoderSpec, calibration: Calibration) -> None:
+def to_int8(graphs: Traced, spec: DecoderSpec, calibration: Calibration) -> None:
     if any(state.kind == "growing" for state in spec.states):  # a Transformer's
         quantize_caches(graphs["encoder"].graph, graphs["step"].graph, calibration.peaks)
     shortlist_by_estimate(graphs["step"], calibration.states)
@@ -22,7 +22,7 @@ def to_int8(graphs: Graphs, spec: DecoderSpec, calibration: Calibration) -> None
         quantize(graph)
 
 
-def to_fp16(graphs: Graphs, spec: DecoderSpec) -> None:
+def to_fp16(graphs: Traced, spec: DecoderSpec) -> None:
     states = frozenset(chain.from_iterable([s.name, *s.inputs, *s.outputs] for s in spec.states))
     for graph in graphs.values():
         halve(graph, states)

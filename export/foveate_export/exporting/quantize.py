@@ -17,16 +17,12 @@ from foveate_export.exporting.rewriting import (
     NARROWEST,
     NORMS,
     Edit,
-    Floats,
     linear_weights,
     made_by,
     source,
 )
+from foveate_runtime.decoding.prediction import Floats
 
-# x86 without VNNI adds the products of two neighbouring weights in 16 bits, and saturates.
-# Activations reach 255, so the sum is safe while the two weights add up to at most 128.
-# Rounding can add 1.
-PAIR_LIMIT = 127
 SIGNED_ZERO = np.uint8(128)
 WHOLE_ROW = 2**30  # as a block size
 
@@ -39,11 +35,18 @@ class Levels(NamedTuple):
     zero: np.uint8
 
 
+def byte_steps(peaks: Floats) -> Floats:
+    """What a level of a signed byte is worth, if the largest is to reach these magnitudes."""
+    return (np.where(peaks > 0, peaks, 1) / 127).astype(np.float32)
+
+
 def quantize_weights(weights: Floats) -> tuple[NDArray[np.int8], Floats]:
     """[inputs, outputs] -> integers that cannot saturate on any CPU, and a scale per output."""
+    # x86 without VNNI adds the products of two neighbouring weights in 16 bits. Activations reach
+    # 255, so that is safe while the two weights add up to at most 128, of which rounding adds 1.
     pair_sums = weights[:-1:2] + weights[1::2]
     peak = np.maximum(np.abs(weights).max(axis=0), np.abs(pair_sums).max(axis=0, initial=0))
-    scales = (np.where(peak > 0, peak, 1) / PAIR_LIMIT).astype(np.float32)
+    scales = byte_steps(peak)
     return np.rint(weights / scales).astype(np.int8, order="C"), scales
 
 

@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 import onnx_ir as ir
-from numpy.typing import NDArray
 from onnx_ir.tape import Tape
+
+from foveate_runtime.decoding.prediction import Floats
 
 ATTENTION = "GroupQueryAttention"
 NORMS = ("LayerNormalization", "RMSNormalization")
 NARROWEST = 16  # a narrower product costs less than converting its input
-
-Floats = NDArray[np.float32]
 
 
 class Edit(Tape):

@@ -9,8 +9,9 @@ from typing import NamedTuple, cast
 import numpy as np
 import onnx_ir as ir
 
-from foveate_export.exporting.quantize import SIGNED_ZERO, Quantizing, standardize
-from foveate_export.exporting.rewriting import Edit, Floats, linear_weights, named, source, typed
+from foveate_export.exporting.quantize import SIGNED_ZERO, Quantizing, byte_steps, standardize
+from foveate_export.exporting.rewriting import Edit, linear_weights, named, source, typed
+from foveate_runtime.decoding.prediction import Floats
 
 SHORTLIST = 48
 GROUP = 8  # tokens that compete as one at first, which makes the choice far quicker
@@ -67,8 +68,7 @@ def shortlist_by_estimate(step: ir.Model, states: Floats) -> None:
     shortlist = _likeliest(edit, estimates, weights.shape[1])
 
     tokens = edit.apply("Concat", shortlist, _asked(step.graph), axis=1)
-    peaks = np.abs(weights).max(axis=0)
-    scales = np.where(peaks > 0, peaks, np.float32(1)) / 127
+    scales = byte_steps(np.abs(weights).max(axis=0))
     table = (np.rint(weights / scales).T + SIGNED_ZERO).astype(np.uint8, order="C")
     operands = edit.apply("Gather", table, tokens), edit.apply("Unsqueeze", levels.bytes, [2])
     products = edit.apply("MatMulInteger", *operands, SIGNED_ZERO, SIGNED_ZERO)  # never saturates
