@@ -24,9 +24,9 @@ def generate(lines, beam_size):
     return [translations[line] for line in lines]
 
 
-def served(bundle, precision, lines, beam_size=1):
+def served(bundle, precision, lines, beam_size, **options):
     with launch_server(bundle, f"--precision={precision}") as server, Client(server.address) as c:
-        return common.translate(c, lines, beam_size=beam_size)
+        return common.translate(c, lines, beam_size=beam_size, **options)
 
 
 def report(name, output, baseline, references):
@@ -44,7 +44,7 @@ def main():
     for beam_size in (1, 4):
         report(
             f"fp32 against transformers, beam {beam_size}, newstest2013",
-            served(bundle, "fp32", sources, beam_size),
+            served(bundle, "fp32", sources, beam_size, split_sentences=False),
             generate(sources, beam_size),
             references,
         )

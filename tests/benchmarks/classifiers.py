@@ -4,7 +4,6 @@ import io
 import re
 import time
 from argparse import ArgumentParser
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -23,25 +22,14 @@ from foveate_export.importers import import_classifier
 from foveate_runtime import Bundle
 from foveate_runtime.cores import usable_cores
 from tests.benchmarks import common, plain_onnx
+from tests.benchmarks.plain_loops import OnnxLoop, peak_mb, resident_mb
+from tests.benchmarks.translation.engines import batches
 
 [DISTILBERT] = SOURCES["sentiment"]
 VIT = "google/vit-base-patch16-224"
 CORES = usable_cores()
+MEMORY_INPUTS = 32
 ROUNDS = 4  # the engines take turns, so that a machine's drift falls on all alike
-
-
-def plain_loop(graph, prepare, workers, batch_size):
-    session = plain_onnx.open_session(graph, threads=CORES // workers)
-
-    def run(batch):
-        return session.run(None, prepare(batch))[0].argmax(1)
-
-    def loop(inputs):
-        batches = [inputs[at : at + batch_size] for at in range(0, len(inputs), batch_size)]
-        with ThreadPoolExecutor(workers) as pool:
-            return np.concatenate(list(pool.map(run, batches))).tolist()
-
-    return loop
 
 
 def served(address, model, inputs):
@@ -52,13 +40,13 @@ def served(address, model, inputs):
 
 def compare(title, bundle, graph, prepare, settings, inputs, truths=None):
     """`settings` are the plain loop's: workers and batch size."""
+    engines, memory = {}, {}
+    for workers, size in settings:
+        name = f"ONNX Runtime, {workers} x {CORES // workers} threads, batches of {size}"
+        loop = OnnxLoop(graph, workers, CORES // workers)
+        memory[name] = peak_mb(loop, [*map(prepare, batches(inputs[:MEMORY_INPUTS], size))])
+        engines[name] = lambda part, loop=loop, size=size: loop(batches(part, size), prepare)
     with launch_server(bundle, "--precision=int8") as server:
-        engines = {
-            f"ONNX Runtime, {workers} x {CORES // workers} threads, batches of {size}": plain_loop(
-                graph, prepare, workers, size
-            )
-            for workers, size in settings
-        }
         ours = "Foveate, through gRPC"
         engines[ours] = partial(served, server.address, bundle.name)
         seconds, answers = dict.fromkeys(engines, 0), {name: [] for name in engines}
@@ -69,13 +57,16 @@ def compare(title, bundle, graph, prepare, settings, inputs, truths=None):
                 started = time.perf_counter()
                 answers[name] += engine([inputs[index] for index in part])
                 seconds[name] += time.perf_counter() - started
+        memory[ours] = resident_mb(server.process.pid, "VmHWM")
     default = Bundle(bundle).manifest.default_precision
     print(f"\n{len(inputs)} {title}, in int8 (the bundle's default is {default})\n")
-    print("| Engine | Inputs/s | Foveate's ratio | Accuracy |\n| --- | --- | --- | --- |")
+    print("| Engine | Inputs/s | Foveate's ratio | Accuracy | Peak MB |\n" + "| --- " * 5 + "|")
     for name, taken in seconds.items():
         correct = f"{np.equal(answers[name], truths).mean():.1%}" if truths else ""
-        ratio = taken / seconds[ours]
-        print(f"| {name} | {len(inputs) / taken:.1f} | {ratio:.2f} | {correct} |", flush=True)
+        speed, ratio = len(inputs) / taken, taken / seconds[ours]
+        print(
+            f"| {name} | {speed:.1f} | {ratio:.2f} | {correct} | {memory[name]:.0f} |", flush=True
+        )
 
 
 def texts(args, workload):

@@ -43,12 +43,6 @@ def translate(client, lines, **options):
     return [each.text for each in translate_all(client, lines, model="en-de", **options)]
 
 
-def resident_mb(process, field):
-    """VmRSS is the present size, and VmHWM the peak. Linux only."""
-    status = Path(f"/proc/{process}/status").read_text()
-    return int(re.search(rf"{field}:\s*(\d+)", status)[1]) / 1024
-
-
 def describe_machine(*packages):
     info = Path("/proc/cpuinfo").read_text()
     name = re.search(r"model name\s*: (.*)", info)

@@ -10,6 +10,7 @@ from foveate import Client, FoveateError
 from foveate.commands.demo import build_missing
 from foveate.launch import launch_server
 from tests.benchmarks import common
+from tests.benchmarks.plain_loops import resident_mb
 
 PARAGRAPH = 10
 GLOSSARY_LINES = 200
@@ -100,7 +101,7 @@ def size(args, client, server):
             long = pool.submit(timed, lambda text=text: client.translate(text, model="en-de"))
             time.sleep(3)
             short = timed(lambda: client.translate("Good morning.", model="en-de"))
-        memory = common.resident_mb(server.process.pid, "VmHWM")
+        memory = resident_mb(server.process.pid, "VmHWM")
         print(f"| {len(text) / 1e6:.1f} MB | {long.result():.1f} | {memory:.0f} | {short:.2f} |")
     started = time.perf_counter()
     try:

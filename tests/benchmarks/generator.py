@@ -1,40 +1,22 @@
 """The generator through gRPC, against the same one in eager PyTorch. Both sides make PNG files."""
 
-import io
 import time
 from argparse import ArgumentParser
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-import torch
-from PIL import Image
-
 from foveate import Client
-from foveate.commands.demo import SOURCES, build_missing
+from foveate.commands.demo import build_missing
 from foveate.launch import launch_server
-from foveate_export.importers import import_generator
-from foveate_export.models.sagan import as_levels
 from foveate_runtime import Bundle
 from foveate_runtime.cores import usable_cores
 from tests.benchmarks import common
+from tests.benchmarks.plain_loops import eager_generator, peak_mb, resident_mb
 
 CORES = usable_cores()
 ROUNDS = 4  # the engines take turns, so that a machine's drift falls on all alike
 BATCH_SIZES = (4, 8, 16, 32, 64, 128, 256)
-
-
-def eager(network, workers, batch_size, count):
-    @torch.inference_mode()
-    def make(size):
-        torch.set_num_threads(CORES // workers)
-        config = network.config
-        images = network(torch.randn(size, config.latent_size), torch.arange(size) % config.classes)
-        for pixels in as_levels(images).byte().numpy():
-            Image.fromarray(pixels).save(io.BytesIO(), "PNG")
-
-    with ThreadPoolExecutor(workers) as pool:
-        list(pool.map(make, [batch_size] * (count // batch_size)))
 
 
 def served(address, per_call, count):
@@ -57,13 +39,10 @@ def main():
     parser.add_argument("--models", type=Path, default=Path("models"))
     args = parser.parse_args()
     print(common.describe_machine("onnxruntime", "torch"))
-    bundle, network = (
-        build_missing(args.models, "sagan"),
-        import_generator(*SOURCES["sagan"]).network,
-    )
+    bundle = build_missing(args.models, "sagan")
     loops = {
         f"PyTorch, {workers} x {CORES // workers} threads, batches of {size}": partial(
-            eager, network, workers, size
+            eager_generator, workers, CORES // workers, size
         )
         for workers in {1, CORES}
         for size in BATCH_SIZES
@@ -84,6 +63,9 @@ def main():
         for _ in range(ROUNDS):
             for name, engine in engines.items():
                 taken[name] += seconds(engine, 2048)
+        ours = resident_mb(default.process.pid, "VmHWM")
+    theirs = peak_mb(loops[best], 512)
+    print(f"\nPeak MB: PyTorch {theirs:.0f}, Foveate {precision} {ours:.0f}")
     print("\n| Engine | Images/s | Ratio |\n| --- | --- | --- |")
     for name, total in taken.items():
         print(f"| {name} | {ROUNDS * 2048 / total:.0f} | {taken[best] / total:.2f} |")

@@ -25,6 +25,7 @@ from foveate.commands.demo import PICTURE, SOURCES, build_missing
 from foveate.launch import FOVEATE, launch_server
 from foveate_runtime import ClassifyOptions, GenerateOptions, TranslateOptions, load_model
 from tests.benchmarks import common
+from tests.benchmarks.plain_loops import resident_mb
 
 INTERFACES = ("In-process", "Client", "AsyncClient", "Stream", "Open Inference", "Command")
 GLOSSARY = {"police": "Polizei", "road": "Straße", "people": "Leute", "town": "Gemeinde"}
@@ -214,7 +215,7 @@ def set_up(args):
         run("export", *source, f"--out={args.models / name}")
         exported = time.perf_counter()
         with launch_server(args.models / name) as server:
-            ready, memory = time.perf_counter(), common.resident_mb(server.process.pid, "VmRSS")
+            ready, memory = time.perf_counter(), resident_mb(server.process.pid, "VmRSS")
         print(
             f"| {name} | {exported - began:.0f} | {ready - exported:.1f} | {memory:.0f} |",
             flush=True,

@@ -9,6 +9,7 @@ from pathlib import Path
 from foveate.commands.demo import build_missing
 from foveate.launch import FOVEATE, launch_server
 from tests.benchmarks import common
+from tests.benchmarks.plain_loops import resident_mb
 from tests.helpers import health
 
 CALLERS = 256  # of one sentence each: enough to fill every slot
@@ -24,7 +25,7 @@ def load(server, lines, *flags):
             while tester.poll() is None:
                 started = time.perf_counter()
                 status, seconds = health(server.address), time.perf_counter() - started
-                checks.append((status, seconds, common.resident_mb(server.process.pid, "VmRSS")))
+                checks.append((status, seconds, resident_mb(server.process.pid, "VmRSS")))
                 time.sleep(1)
         return json.loads(Path(folder, "result").read_text())["runs"][0], checks
 

@@ -8,7 +8,7 @@ import torch
 import transformers
 from torch.export import Dim
 
-from foveate_runtime.sessions import onnxruntime  # with its telemetry off
+import foveate_runtime.onnx_runtime  # noqa: F401, to turn its telemetry off
 
 
 def text_graph(checkpoint):
@@ -20,12 +20,6 @@ def text_graph(checkpoint):
 def image_graph(checkpoint):
     inputs = {"pixel_values": torch.zeros(2, 3, 224, 224)}
     return _int8(transformers.AutoModelForImageClassification, checkpoint, inputs, {0: Dim.DYNAMIC})
-
-
-def open_session(graph, threads):
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
 def _int8(loader, checkpoint, inputs, axes):

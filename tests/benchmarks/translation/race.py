@@ -10,7 +10,7 @@ import time
 from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
-from tests.benchmarks import common
+from tests.benchmarks.plain_loops import resident_mb
 from tests.benchmarks.translation import engines
 
 TURN_SECONDS = 1.0  # of the slowest
@@ -69,7 +69,7 @@ def race(entrants, lines, beam=1, speeds=None):
                 entrant,
                 len(lines) / seconds,
                 reply["texts"],
-                common.resident_mb(reply["process"], "VmHWM"),
+                resident_mb(reply["process"], "VmHWM"),
             )
             for entrant, (seconds, reply) in zip(entrants, results, strict=True)
         ]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from foveate.launch import launch_server
 from foveate_runtime.cores import usable_cores
 from tests.benchmarks import common
+from tests.benchmarks.plain_loops import resident_mb
 from tests.benchmarks.translation import poisson, weights
 from tests.benchmarks.translation.page import Row
 from tests.benchmarks.translation.race import Entrant, fastest, race
@@ -75,8 +76,8 @@ def greedy(subject, tuning=768, lines=None, sizes=(16, 32, 64, 128)):
 
 
 def beam(subject):
-    peers = [subject.ctranslate2((8, 16, 32))]
-    return compare("beam 4", subject, subject.foveate(), peers, tuning=192, beam=4)
+    peers = [subject.ctranslate2((16, 32, 64))]
+    return compare("beam 4", subject, subject.foveate(), peers, tuning=256, beam=4)
 
 
 def one_caller(subject):
@@ -127,7 +128,7 @@ def random_arrivals(subject, seconds=20):
         their_rate, our_rate = poisson.highest_rates(
             servers, [busy, 2 * busy], lines, seconds
         ).values()
-        their_mb, our_mb = (common.resident_mb(s.process.pid, "VmHWM") for s in servers.values())
+        their_mb, our_mb = (resident_mb(s.process.pid, "VmHWM") for s in servers.values())
     setting = f"{peer}, {1000 * delay:.0f} ms delay"
     return [
         Row(title, CTRANSLATE2, setting, their_rate, our_rate / their_rate, None, their_mb),
