@@ -36,8 +36,10 @@ class FoldedGrow(nn.Module):
         self.convolution.bias = None
 
     def forward(self, features: Tensor, gain_and_bias: Tensor) -> Tensor:
-        gain, bias = gain_and_bias.repeat(1, 1, self.side**2)[:, :, None, None].unbind(1)
-        squares = torch.relu(self.convolution(features).permute(0, 2, 3, 1) * gain + bias)
+        squares = self.convolution(features).permute(0, 2, 3, 1)
+        # A line of squares at once: broadcasting is slow over a short axis.
+        gain, bias = gain_and_bias.repeat(1, 1, squares.shape[2] * self.side**2).chunk(2, 1)
+        squares = torch.relu(squares.flatten(2) * gain + bias).reshape(squares.shape)
         kept = slice(self.margin, squares.shape[1] * self.side - self.margin)
         return _spread(squares, self.side)[:, kept, kept].permute(0, 3, 1, 2)
 

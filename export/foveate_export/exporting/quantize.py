@@ -74,19 +74,18 @@ def quantize(model: ir.Model) -> None:
     zeros: dict[object, ir.Value] = {}
     for node in list(model.graph):
         edit = Quantizing(model.graph, node.name, zeros)
+        bias = next(iter(node.inputs[2:]), None)
         if (weights := linear_weights(node)) is not None:
             result = edit.linear(source(node), weights, node.outputs[0].name == "logits")
+            edit.replace(node, edit.apply("Add", result, bias) if bias else result)
         elif (weights := _convolution_weights(node)) is not None:
-            result = edit.convolution(
-                source(node), weights, node.attributes.get_ints("pads", [0] * 4)
-            )
-        else:
-            continue
-        if any(bias := node.inputs[2:]):
-            result = edit.apply("Add", result, *bias)
-        if node.op_type == "Conv":
-            result = edit.apply("Transpose", result, perm=[0, 3, 1, 2])
-        edit.replace(node, result)
+            pads = node.attributes.get_ints("pads", [0] * 4)
+            result = edit.convolution(source(node), weights, bias, pads)
+            # ONNX Runtime merges the transposes of a residual sum only if nothing comes between.
+            readers = node.outputs[0].consumers()
+            if [each.op_type for each in readers] == ["Relu"]:
+                result, node = edit.apply("Relu", result), readers[0]
+            edit.replace(node, edit.apply("Transpose", result, perm=[0, 3, 1, 2]))
 
 
 class Quantizing(Edit):
@@ -114,7 +113,9 @@ class Quantizing(Edit):
         steps = self.apply("Mul", levels.steps, factor) if factor else levels.steps
         return self.apply("Mul", self.product(levels, weights), steps)
 
-    def convolution(self, image: ir.Value, weights: Floats, pads: Sequence[int]) -> ir.Value:
+    def convolution(
+        self, image: ir.Value, weights: Floats, bias: ir.Value | None, pads: Sequence[int]
+    ) -> ir.Value:
         """A whole image is a row. Its patches are copied out once it is a quarter of the size."""
         assert image.shape
         channels, height, width = cast(list[int], image.shape[1:])
@@ -135,6 +136,9 @@ class Quantizing(Edit):
         result = self.apply(
             "Mul", self.apply("Reshape", product, [-1, math.prod(shape)]), levels.steps
         )
+        if bias:  # a line of pixels at once: broadcasting is slow over a short axis
+            lines = self.apply("Reshape", result, [-1, math.prod(shape[1:])])
+            result = self.apply("Add", lines, self.apply("Tile", bias, [shape[1]]))
         return self.apply("Reshape", result, [-1, *shape])
 
     def levels(self, rows: ir.Value, axes: Sequence[object] | None, signed: bool = True) -> Levels:
