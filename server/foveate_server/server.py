@@ -24,6 +24,8 @@ from foveate_server.settings import ServerSettings
 
 # By default a second server would bind the same port, and silently take half of the calls.
 EXCLUSIVE = [("grpc.so_reuseport", 0)]
+# gRPC cancels calls once so many wait for the event loop. Its default is 1,000: a mere burst.
+MOST_UNREAD_CALLS = 20_000
 
 
 class Addresses(NamedTuple):
@@ -91,6 +93,8 @@ def _options(settings: ServerSettings) -> list[tuple[str, Any]]:
     options = [
         *EXCLUSIVE,
         ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
+        ("grpc.server.max_pending_requests", MOST_UNREAD_CALLS),
+        ("grpc.server.max_pending_requests_hard_limit", MOST_UNREAD_CALLS),
         ("grpc.http2.min_ping_interval_without_data_ms", PING_SECONDS * 1000 // 2),
     ]
     if age := settings.max_connection_seconds:  # calls in flight keep their connection
