@@ -3,9 +3,9 @@
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar, Unpack
+from typing import Unpack
 
-from foveate.calls import ClassifyOptions, Content, Result, TranslateOptions
+from foveate.calls import ClassifyOptions, Content, TranslateOptions
 from foveate.client import Client
 from foveate.errors import FoveateError
 from foveate.results import Classification, Translation
@@ -15,8 +15,6 @@ BYTES_PER_CALL = 2**20  # unless one input is larger
 CLASSIFYING_CALLS = 16  # in flight
 TRANSLATING_CALLS = 32  # more, because each is soon down to its few longest sentences
 AHEAD = 2  # times as many calls may wait to be yielded, so that a slow one holds up no other
-
-Input = TypeVar("Input", bound=Content)
 
 
 def translate_all(
@@ -33,7 +31,7 @@ def classify_all(
     return _run_all(lambda part: client.classify(part, **options), inputs, CLASSIFYING_CALLS)
 
 
-def _run_all(
+def _run_all[Input: Content, Result](
     call: Callable[[list[Input]], list[Result]], inputs: Iterable[Input], in_flight: int
 ) -> Generator[Result | FoveateError, None, None]:
     pool = ThreadPoolExecutor(in_flight)
@@ -49,7 +47,7 @@ def _run_all(
         pool.shutdown(wait=False, cancel_futures=True)  # closing the client ends calls under way
 
 
-def _parts(inputs: Iterable[Input]) -> Iterator[list[Input]]:
+def _parts[Input: Content](inputs: Iterable[Input]) -> Iterator[list[Input]]:
     part: list[Input] = []
     size = 0
     for each in inputs:
@@ -62,7 +60,7 @@ def _parts(inputs: Iterable[Input]) -> Iterator[list[Input]]:
         yield part
 
 
-def _call_around_faults(
+def _call_around_faults[Input: Content, Result](
     call: Callable[[list[Input]], list[Result]], inputs: list[Input]
 ) -> list[Result | FoveateError]:
     try:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, Required, TypedDict, TypeVar
+from typing import Any, Required, TypedDict
 
 from google.protobuf.message import Message
 
@@ -19,8 +19,6 @@ from foveate.results import (
     read_translation,
 )
 from foveate_proto.v1 import inference_pb2 as pb
-
-Result = TypeVar("Result")
 
 Content = str | bytes  # a text, or an image file
 
@@ -62,7 +60,7 @@ class GenerateOptions(TypedDict, total=False):
 
 
 @dataclass(frozen=True)
-class Call(Generic[Result]):
+class Call[Result]:
     method: str
     request: Message
     read: Callable[[Any], Result]

@@ -6,7 +6,7 @@ from typing import Any, Self, Unpack, overload
 import grpc
 
 from foveate import calls
-from foveate.calls import Call, ClassifyOptions, Content, GenerateOptions, Result, TranslateOptions
+from foveate.calls import Call, ClassifyOptions, Content, GenerateOptions, TranslateOptions
 from foveate.connection import TLS, open_channel
 from foveate.errors import FoveateError, as_foveate_error
 from foveate.results import (
@@ -116,11 +116,11 @@ class Client(_Connection):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _run(self, call: Call[Result]) -> Result:
+    def _run[Result](self, call: Call[Result]) -> Result:
         with as_foveate_error():
             return call.read(self._start(call))
 
-    def _stream(self, call: Call[list[Result]]) -> Generator[Result, None, None]:
+    def _stream[Result](self, call: Call[list[Result]]) -> Generator[Result, None, None]:
         replies = self._start(call)
         try:
             with as_foveate_error():
@@ -188,11 +188,11 @@ class AsyncClient(_Connection):
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
-    async def _run(self, call: Call[Result]) -> Result:
+    async def _run[Result](self, call: Call[Result]) -> Result:
         with as_foveate_error():
             return call.read(await self._start(call))
 
-    async def _stream(self, call: Call[list[Result]]) -> AsyncGenerator[Result, None]:
+    async def _stream[Result](self, call: Call[list[Result]]) -> AsyncGenerator[Result, None]:
         replies = self._start(call)
         try:
             with as_foveate_error():

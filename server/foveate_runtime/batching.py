@@ -6,27 +6,22 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
-from foveate_runtime.engine import Engine, Job, Result
+from foveate_runtime.engine import Engine, Job
 from foveate_runtime.errors import RunFailed
 from foveate_runtime.limits import Limits
 
 logger = logging.getLogger(__name__)
 
-Row = TypeVar("Row")
-
 
 @dataclass(eq=False, slots=True, kw_only=True)
-class RowsJob(Job[list[Result]], Generic[Row, Result]):
+class RowsJob[Row, Result](Job[list[Result]]):
     """Its rows may run in different batches, and each has a result."""
 
     rows: list[Row]
     taken: int = 0  # rows that workers have started
     results: dict[int, Result] = field(default_factory=dict)
-
-
-AnyRowsJob = TypeVar("AnyRowsJob", bound=RowsJob[Any, Any])
 
 
 class Graph(Protocol):
@@ -46,7 +41,7 @@ class Part(NamedTuple):
         return self.job.rows[self.number]
 
 
-class BatchingEngine(Engine[AnyRowsJob]):
+class BatchingEngine[AnyRowsJob: RowsJob[Any, Any]](Engine[AnyRowsJob]):
     def __init__(self, graphs: Sequence[Graph], limits: Limits) -> None:
         """A graph for each worker."""
         super().__init__(limits, [partial(self._work, graph) for graph in graphs])

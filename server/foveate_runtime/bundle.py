@@ -4,7 +4,6 @@ import hashlib
 import json
 from os import PathLike
 from pathlib import Path
-from typing import TypeVar
 
 from foveate_runtime.devices import CPU, Device
 from foveate_runtime.errors import BundleError
@@ -12,8 +11,6 @@ from foveate_runtime.manifest import FORMAT_VERSION, Manifest, ModelSpec, Precis
 from foveate_runtime.sessions import Sessions, open_sessions
 
 MANIFEST_FILE = "manifest.json"
-
-Spec = TypeVar("Spec", bound=ModelSpec)
 
 
 def checksum(path: Path) -> str:
@@ -26,7 +23,7 @@ class Bundle:
         self.folder = Path(folder)
         self.manifest = _read_manifest(self.folder / MANIFEST_FILE)
 
-    def spec(self, kind: type[Spec]) -> Spec:
+    def spec[Spec: ModelSpec](self, kind: type[Spec]) -> Spec:
         model = self.manifest.model
         if not isinstance(model, kind):
             wanted = kind.model_fields["task"].default

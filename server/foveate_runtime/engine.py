@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from foveate_runtime.errors import InvalidInput, Overloaded, RunFailed
 from foveate_runtime.limits import Limits
@@ -16,11 +16,9 @@ from foveate_runtime.limits import Limits
 CLOSED = "the model was closed"
 CLOSING_SECONDS = 10  # a worker that takes longer is stuck, and is left behind
 
-Result = TypeVar("Result")
-
 
 @dataclass(eq=False, slots=True, kw_only=True)
-class Job(Generic[Result]):
+class Job[Result]:
     """One input on its way through an engine.
 
     `done` stays pending until the end, so it can be cancelled at any time. It keeps its callbacks,
@@ -42,10 +40,7 @@ class Job(Generic[Result]):
             self.done.set_exception(error)
 
 
-AnyJob = TypeVar("AnyJob", bound=Job[Any])
-
-
-class Engine(Generic[AnyJob]):
+class Engine[AnyJob: Job[Any]]:
     """Each worker is one thread on one core or GPU: ONNX Runtime computes without the GIL."""
 
     def __init__(self, limits: Limits, workers: Iterable[Callable[[], None]]) -> None:

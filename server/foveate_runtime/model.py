@@ -7,19 +7,19 @@ from collections.abc import Generator, Iterable, Iterator, Reversible
 from contextlib import contextmanager
 from itertools import cycle, islice
 from os import PathLike
-from typing import Any, Generic, Self
+from typing import Any, Self
 
 from foveate_runtime.buckets import Buckets
 from foveate_runtime.bundle import Bundle
 from foveate_runtime.devices import Device, DeviceChoice, place
-from foveate_runtime.engine import AnyJob, Engine, Result
+from foveate_runtime.engine import Engine, Job
 from foveate_runtime.golden import GOLDEN_FILE, verify
 from foveate_runtime.limits import DEFAULT_SETTINGS, EngineSettings
 from foveate_runtime.manifest import Precision
 from foveate_runtime.sessions import Sessions, operators
 
 
-class Model(ABC, Generic[AnyJob, Result]):
+class Model[AnyJob: Job[Any], Result](ABC):
     """Safe to share between threads: all their inputs run in the same batches.
 
     A subclass's main method blocks. An event loop calls `prepare`, `running` and `read` instead,
@@ -114,6 +114,6 @@ class Model(ABC, Generic[AnyJob, Result]):
             return [self.read(job) for job in jobs]
 
 
-def _cancel(jobs: Reversible[AnyJob]) -> None:
+def _cancel[AnyJob: Job[Any]](jobs: Reversible[AnyJob]) -> None:
     for job in reversed(jobs):  # last first, or freed slots would admit the next ones
         job.done.cancel()

@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from contextlib import closing
 from functools import partial
 from itertools import takewhile
-from typing import Any, TypeVar
+from typing import Any
 
 from foveate_proto.v1 import inference_pb2 as pb
 from foveate_runtime import (
@@ -34,8 +34,7 @@ from foveate_server.repository import Repository, Served
 # Tokenising less than this costs no more than handing it to a thread.
 INLINE_REQUEST_BYTES = 2048
 
-Item = TypeVar("Item")
-Send = Callable[[Item], Awaitable[object]]
+type Send[Item] = Callable[[Item], Awaitable[object]]
 
 
 class Pipelines:
@@ -126,13 +125,13 @@ async def _finished(job: Job[Any]) -> None:
     job.done.result()
 
 
-async def _prepared(served: Served[Any], size: int, prepare: Callable[[], Item]) -> Item:
+async def _prepared[Item](served: Served[Any], size: int, prepare: Callable[[], Item]) -> Item:
     if size < INLINE_REQUEST_BYTES:
         return prepare()
     return await asyncio.wrap_future(served.threads.submit(prepare))
 
 
-async def _in_thread(served: Served[Any], items: Iterable[Item]) -> list[Item]:
+async def _in_thread[Item](served: Served[Any], items: Iterable[Item]) -> list[Item]:
     """Work through a lazy sequence off the event loop, and stop if the call ends."""
     ended = threading.Event()
     wanted = takewhile(lambda _: not ended.is_set(), items)

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Generic, Self, TypeVar
+from typing import Self
 
 from foveate_runtime import BundleError, EngineSettings, InvalidInput, load_model
 from foveate_runtime.bundle import MANIFEST_FILE
@@ -23,7 +23,6 @@ from foveate_server.versions import Version, find_models
 
 logger = logging.getLogger(__name__)
 
-Kind = TypeVar("Kind", bound=AnyModel, covariant=True)
 
 SPARE_THREADS = 2  # so that a long request's preparation does not hold up a short one's
 
@@ -32,7 +31,7 @@ class UnknownModel(LookupError):
     pass
 
 
-class Served(Generic[Kind]):
+class Served[Kind: AnyModel]:
     """One version of a model, loaded."""
 
     def __init__(self, name: str, version: Version, model: Kind, admission: Admission) -> None:
@@ -92,7 +91,7 @@ class Repository:
         return served
 
     @contextmanager
-    def using(self, name: str, kind: type[Kind]) -> Iterator[Served[Kind]]:
+    def using[Kind: AnyModel](self, name: str, kind: type[Kind]) -> Iterator[Served[Kind]]:
         """The version stays open until the block is left, even if another replaces it."""
         served = self.find(name)
         if not isinstance(served.model, kind):

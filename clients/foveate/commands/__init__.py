@@ -8,7 +8,6 @@ from typing import Any
 
 from tqdm import tqdm
 
-from foveate.calls import Result
 from foveate.client import DEFAULT_RETRIES, DEFAULT_SERVER, DEFAULT_TIMEOUT_SECONDS
 from foveate.connection import TLS
 
@@ -44,7 +43,7 @@ def connection(args: Namespace) -> dict[str, Any]:
     return {name: getattr(args, name) for name in CONNECTION_SETTINGS[:4]} | {"tls": tls}
 
 
-def with_progress(results: Iterable[Result], total: int) -> Iterable[Result]:
+def with_progress[Result](results: Iterable[Result], total: int) -> Iterable[Result]:
     # On a terminal the results themselves show the progress.
     hidden = sys.stdout.isatty() or not sys.stderr.isatty()
     return tqdm(results, total=total, disable=hidden, delay=0.5)

@@ -5,10 +5,9 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, Literal, TypeVar
+from typing import Literal
 
 Role = Literal["train", "valid", "test"]
-Item = TypeVar("Item")
 
 ROLE_PATTERNS: dict[Role, str] = {
     "train": r"train",
@@ -18,7 +17,7 @@ ROLE_PATTERNS: dict[Role, str] = {
 
 
 @dataclass(frozen=True)
-class DataSet(Generic[Item]):
+class DataSet[Item]:
     name: str
     files: tuple[Path, ...]
     reader: Callable[..., list[Item]]  # takes the files
@@ -34,7 +33,7 @@ class DataSet(Generic[Item]):
 
 
 @dataclass(frozen=True)
-class Corpus(Generic[Item]):
+class Corpus[Item]:
     train: list[Item]
     valid: list[Item]
     test: list[Item]  # empty if the data has a test set of its own
@@ -50,13 +49,13 @@ def neighbours(data: Path) -> dict[str, Path]:
     return {plain_name(path): path for path in sorted(folder.glob("[!.]*")) if path.is_file()}
 
 
-def named_by(data: Path, sets: Sequence[DataSet[Item]]) -> list[DataSet[Item]]:
+def named_by[Item](data: Path, sets: Sequence[DataSet[Item]]) -> list[DataSet[Item]]:
     """A folder names all its sets. A file, or its name without the ending, names one."""
     wanted = plain_name(data)
     return [s for s in sets if data.is_dir() or wanted in (s.name, *map(plain_name, s.files))]
 
 
-def choose_test_set(data: Path, sets: Sequence[DataSet[Item]]) -> DataSet[Item]:
+def choose_test_set[Item](data: Path, sets: Sequence[DataSet[Item]]) -> DataSet[Item]:
     """The only set; of several, the last with "test" in its name, which is usually the newest."""
     candidates = sets if len(sets) == 1 else [each for each in sets if each.role == "test"]
     if not candidates:
@@ -65,7 +64,7 @@ def choose_test_set(data: Path, sets: Sequence[DataSet[Item]]) -> DataSet[Item]:
     return candidates[-1]
 
 
-def split(
+def split[Item](
     data: Path,
     sets: Sequence[DataSet[Item]],
     tidy: Callable[[list[Item]], list[Item]],
@@ -91,7 +90,7 @@ def split(
     return Corpus(train, valid, test)
 
 
-def hold_out(
+def hold_out[Item](
     items: list[Item], identity: Callable[[Item], bytes], most: int, share: float = 1
 ) -> tuple[list[Item], list[Item]]:
     """The rest, and a fixed random choice. An input that recurs is never in both."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
@@ -15,7 +16,7 @@ from foveate_runtime import (
     Translator,
 )
 from foveate_runtime.classifier import Content
-from foveate_runtime.engine import AnyJob, Result
+from foveate_runtime.engine import Job
 from foveate_runtime.model import Model
 from foveate_runtime.translator import DEFAULT_OPTIONS
 
@@ -54,7 +55,7 @@ def classify_inputs(
     )
 
 
-def _run_all(
+def _run_all[AnyJob: Job[Any], Result](
     model: Model[AnyJob, Result],
     prepare: Callable[[slice], Iterable[AnyJob]],
     count: int,

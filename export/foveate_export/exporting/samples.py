@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from importlib import resources
 from itertools import cycle
 from pathlib import Path
-from typing import Generic, TypeVar
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -19,16 +18,14 @@ from foveate_runtime.images import as_png
 
 MOST_INPUTS = 200  # of a validation set or a folder
 
-Input = TypeVar("Input", bound=Content, covariant=True)
-
 
 @dataclass(frozen=True)
-class Sample(Generic[Input]):
+class Sample[Input: Content]:
     name: str
     inputs: Sequence[Input]
 
     @property
-    def filled(self) -> list[Input]:
+    def filled(self) -> Sequence[Input]:
         return [each for each in self.inputs if each.strip()]
 
 

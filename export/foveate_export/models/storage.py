@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from safetensors.torch import load_model, save_model
 from torch import nn
@@ -12,8 +12,6 @@ from foveate_runtime.manifest import Record
 FORMAT_VERSION = 1
 DESCRIPTION_FILE = "model.json"
 WEIGHTS_FILE = "model.safetensors"
-
-AnyNetwork = TypeVar("AnyNetwork", bound=nn.Module)
 
 
 def save_network(network: nn.Module, description: Record, folder: Path) -> None:
@@ -32,6 +30,6 @@ def load_description(folder: Path) -> dict[str, Any]:
     return fields
 
 
-def load_weights(network: AnyNetwork, folder: Path) -> AnyNetwork:
+def load_weights[AnyNetwork: nn.Module](network: AnyNetwork, folder: Path) -> AnyNetwork:
     load_model(network, folder / WEIGHTS_FILE)
     return network.eval()
