@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 # cpu or gpu: which ONNX Runtime to install. The two cannot share an environment.
 RUNTIME ?= cpu
 VENV := .venv$(if $(filter gpu,$(RUNTIME)),-gpu)

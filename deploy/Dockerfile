@@ -1,7 +1,7 @@
 # From the repository's root: docker build -f deploy/Dockerfile --target cpu -t foveate:0.3.0 .
 # The targets cpu and cuda serve, and have no PyTorch. The target export makes bundles.
 
-FROM python:3.12-slim AS source
+FROM python:3.14-slim AS source
 RUN python -m venv /opt/foveate
 COPY . /src
 
@@ -15,7 +15,7 @@ RUN /opt/foveate/bin/pip install --no-cache-dir '/src[gpu,otel]'
 FROM source AS install-export
 RUN /opt/foveate/bin/pip install --no-cache-dir --constraint /src/constraints.txt '/src[cpu,train]'
 
-FROM python:3.12-slim AS base
+FROM python:3.14-slim AS base
 ENV PATH=/opt/foveate/bin:$PATH HOME=/tmp USER=foveate FOVEATE_HOST=0.0.0.0
 USER 65532:65532
 EXPOSE 50051 9090
