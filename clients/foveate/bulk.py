@@ -19,21 +19,21 @@ AHEAD = 2  # times as many calls may wait to be yielded, so that a slow one hold
 
 def translate_all(
     client: Client, texts: Iterable[str], **options: Unpack[TranslateOptions]
-) -> Generator[Translation | FoveateError, None, None]:
+) -> Generator[Translation | FoveateError]:
     """Yield each text's translation, or the error that it alone caused. Other errors are raised."""
     return _run_all(lambda part: client.translate(part, **options), texts, TRANSLATING_CALLS)
 
 
 def classify_all(
     client: Client, inputs: Iterable[Content], **options: Unpack[ClassifyOptions]
-) -> Generator[Classification | FoveateError, None, None]:
+) -> Generator[Classification | FoveateError]:
     """As `translate_all`."""
     return _run_all(lambda part: client.classify(part, **options), inputs, CLASSIFYING_CALLS)
 
 
 def _run_all[Input: Content, Result](
     call: Callable[[list[Input]], list[Result]], inputs: Iterable[Input], in_flight: int
-) -> Generator[Result | FoveateError, None, None]:
+) -> Generator[Result | FoveateError]:
     pool = ThreadPoolExecutor(in_flight)
     calls: deque[Future[list[Result | FoveateError]]] = deque()
     try:

@@ -20,7 +20,9 @@ BROKEN_PIPE = 141
 
 
 def build_parser() -> ArgumentParser:
-    parser = ArgumentParser(prog="foveate", description="Export and serve attention models.")
+    parser = ArgumentParser(
+        prog="foveate", description="Export and serve attention models.", suggest_on_error=True
+    )
     parser.add_argument("--version", action="version", version=version("foveate"))
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
     for entry in entry_points(group="foveate.commands"):

@@ -75,9 +75,7 @@ class Client(_Connection):
         """Translate one text, or a list of them in order."""
         return self._run(calls.translate(text, **options))
 
-    def translate_stream(
-        self, text: str, **options: Unpack[TranslateOptions]
-    ) -> Generator[Piece, None, None]:
+    def translate_stream(self, text: str, **options: Unpack[TranslateOptions]) -> Generator[Piece]:
         """Yield the translation as it is decided. Closing the generator cancels the rest."""
         return self._stream(calls.translate_stream(text, **options))
 
@@ -98,9 +96,7 @@ class Client(_Connection):
     def generate(self, **options: Unpack[GenerateOptions]) -> Generation:
         return collect_images(list(self.generate_stream(**options)))
 
-    def generate_stream(
-        self, **options: Unpack[GenerateOptions]
-    ) -> Generator[GeneratedImage, None, None]:
+    def generate_stream(self, **options: Unpack[GenerateOptions]) -> Generator[GeneratedImage]:
         """Yield each image as it arrives. Closing the generator cancels the rest."""
         return self._stream(calls.generate(**options))
 
@@ -120,7 +116,7 @@ class Client(_Connection):
         with as_foveate_error():
             return call.read(self._start(call))
 
-    def _stream[Result](self, call: Call[list[Result]]) -> Generator[Result, None, None]:
+    def _stream[Result](self, call: Call[list[Result]]) -> Generator[Result]:
         replies = self._start(call)
         try:
             with as_foveate_error():
@@ -150,7 +146,7 @@ class AsyncClient(_Connection):
 
     def translate_stream(
         self, text: str, **options: Unpack[TranslateOptions]
-    ) -> AsyncGenerator[Piece, None]:
+    ) -> AsyncGenerator[Piece]:
         return self._stream(calls.translate_stream(text, **options))
 
     @overload
@@ -171,9 +167,7 @@ class AsyncClient(_Connection):
     async def generate(self, **options: Unpack[GenerateOptions]) -> Generation:
         return collect_images([each async for each in self.generate_stream(**options)])
 
-    def generate_stream(
-        self, **options: Unpack[GenerateOptions]
-    ) -> AsyncGenerator[GeneratedImage, None]:
+    def generate_stream(self, **options: Unpack[GenerateOptions]) -> AsyncGenerator[GeneratedImage]:
         return self._stream(calls.generate(**options))
 
     async def list_models(self, *, timeout: float | None = None) -> list[Model]:
@@ -192,7 +186,7 @@ class AsyncClient(_Connection):
         with as_foveate_error():
             return call.read(await self._start(call))
 
-    async def _stream[Result](self, call: Call[list[Result]]) -> AsyncGenerator[Result, None]:
+    async def _stream[Result](self, call: Call[list[Result]]) -> AsyncGenerator[Result]:
         replies = self._start(call)
         try:
             with as_foveate_error():

@@ -61,7 +61,7 @@ class Model[AnyJob: Job[Any], Result](ABC):
         finally:
             _cancel(jobs)
 
-    def paced(self, jobs: Iterable[AnyJob], window: int) -> Generator[AnyJob, None, None]:
+    def paced(self, jobs: Iterable[AnyJob], window: int) -> Generator[AnyJob]:
         """Yield the jobs in order, with `window` of them submitted. Closing cancels those."""
         submitted: deque[AnyJob] = deque()
         try:

@@ -50,9 +50,7 @@ class Translator(Model[Document, Translation]):
         """Translate each text, in order. Raises TimeoutError after `timeout` seconds."""
         return self._complete(self.prepare(texts, options), timeout)
 
-    def stream(
-        self, text: str, options: TranslateOptions = DEFAULT_OPTIONS
-    ) -> Generator[Piece, None, None]:
+    def stream(self, text: str, options: TranslateOptions = DEFAULT_OPTIONS) -> Generator[Piece]:
         """Yield the translation as it is decided. Closing the generator cancels the rest."""
         additions: SimpleQueue[str | None] = SimpleQueue()
         with self.running(self.prepare([text], options, additions.put)) as [job]:

@@ -48,7 +48,7 @@ REQUEST_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
 class Reporter:
     models: Repository
     metrics: Metrics
-    traces: "Traces | None"
+    traces: Traces | None
 
     @asynccontextmanager
     async def call(self, context: Context, method: str, model: str = "") -> AsyncIterator[None]:

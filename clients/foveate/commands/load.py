@@ -87,7 +87,7 @@ def run(args: Namespace) -> None:
     workload, results, best = _workload(args), [], None
     targets = Targets(args.max_p99, args.max_error_rate, args.min_throughput)
 
-    def test(concurrency: int | None = None, rate: float | None = None) -> "Result":
+    def test(concurrency: int | None = None, rate: float | None = None) -> Result:
         plan = Plan(
             concurrency=concurrency, rate=rate, seconds=args.seconds, warmup=max(0, args.warmup)
         )
@@ -121,7 +121,7 @@ def run(args: Namespace) -> None:
         sys.exit(THRESHOLD_MISSED)
 
 
-def _workload(args: Namespace) -> "Workload":
+def _workload(args: Namespace) -> Workload:
     """One call is tried first, so that a mistake is named and not counted."""
     import asyncio
 
@@ -144,7 +144,7 @@ def _workload(args: Namespace) -> "Workload":
     return workload
 
 
-def _row(result: "Result") -> str:
+def _row(result: Result) -> str:
     load = f"{result.rate:.1f} a second" if result.rate else f"{result.concurrency} callers"
     times = (result.p50_ms, result.p90_ms, result.p99_ms, result.max_ms)
     errors = (

@@ -50,7 +50,7 @@ def run(args: Namespace) -> None:
             _score_generator(model, args)
 
 
-def _score_translator(translator: "Translator", args: Namespace) -> None:
+def _score_translator(translator: Translator, args: Namespace) -> None:
     from foveate_export.data.corpus import find_test_set
     from foveate_export.evaluation.running import translate_lines
     from foveate_export.evaluation.translation import length_bands, score
@@ -76,7 +76,7 @@ def _score_translator(translator: "Translator", args: Namespace) -> None:
         print(f"{cut} of the translations were stopped, at the token limit or in a loop")
 
 
-def _score_classifier(classifier: "Classifier", args: Namespace) -> None:
+def _score_classifier(classifier: Classifier, args: Namespace) -> None:
     from foveate_export.data.labelled import LabelledData
     from foveate_export.data.labels import match_labels
     from foveate_export.evaluation.classification import Confusion
@@ -93,7 +93,7 @@ def _score_classifier(classifier: "Classifier", args: Namespace) -> None:
     print(f"accuracy {confusion.accuracy:.2%}\nmacro-F1 {confusion.macro_f1:.2%}\n\n{confusion}")
 
 
-def _score_generator(generator: "Generator", args: Namespace) -> None:
+def _score_generator(generator: Generator, args: Namespace) -> None:
     from foveate_export.data.labelled import LabelledData, at_most
     from foveate_export.data.pictures import shrink, square
     from foveate_export.evaluation import generation

@@ -48,13 +48,13 @@ def run(args: Namespace) -> None:
     print(f"Wrote {args.out}, which runs in {manifest.default_precision} on a CPU.")
 
 
-def _reduced(args: Namespace) -> "list[Precision]":
+def _reduced(args: Namespace) -> list[Precision]:
     from foveate_export.exporting.bundling import REDUCED
 
     return [precision for precision in REDUCED if not getattr(args, f"no_{precision}")]
 
 
-def _export_translator(args: Namespace) -> "Manifest":
+def _export_translator(args: Namespace) -> Manifest:
     from foveate_export.exporting.samples import read_text_sample, validation_sentences
     from foveate_export.exporting.translator import export_translator
     from foveate_export.importers import import_translator
@@ -65,7 +65,7 @@ def _export_translator(args: Namespace) -> "Manifest":
     return export_translator(model, args.out, sample=sample, reduced=_reduced(args))
 
 
-def _export_classifier(args: Namespace) -> "Manifest":
+def _export_classifier(args: Namespace) -> Manifest:
     from foveate_export.exporting import samples
     from foveate_export.exporting.classifier import export_classifier
     from foveate_export.importers import import_classifier
@@ -80,7 +80,7 @@ def _export_classifier(args: Namespace) -> "Manifest":
     return export_classifier(model, args.out, sample=sample, reduced=_reduced(args))
 
 
-def _export_generator(args: Namespace) -> "Manifest":
+def _export_generator(args: Namespace) -> Manifest:
     from foveate_export.exporting.generator import export_generator
     from foveate_export.importers import import_generator
 

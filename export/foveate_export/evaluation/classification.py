@@ -32,4 +32,4 @@ class Confusion:
         rows = [["true \\ predicted", *self._labels]]
         rows += [[t, *(str(self._counts[t, p]) for p in self._labels)] for t in self._labels]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        return "\n".join("  ".join(map(str.rjust, row, widths)) for row in rows)
+        return "\n".join("  ".join(map(str.rjust, row, widths, strict=True)) for row in rows)

@@ -31,7 +31,7 @@ class ClassifierGraph:
 
     def run(self, rows: Sequence[Row]) -> list[Reading]:
         if isinstance(self.spec.input, ImageSpec):
-            return list(map(Reading, *self._compute({"pixels": np.stack(rows)})))
+            return list(map(Reading, *self._compute({"pixels": np.stack(rows)}), strict=True))
         if self.spec.run_alone and len(rows) > 1:
             return [self.run([row])[0] for row in rows]
         scores, attention = self._compute(padded_tokens(rows))

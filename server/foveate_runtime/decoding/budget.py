@@ -17,13 +17,13 @@ class Share(NamedTuple):
     slots: int
     overflow_bytes: int  # for positions past the warm ones
 
-    def covers(self, other: "Share") -> bool:
+    def covers(self, other: Share) -> bool:
         return self.slots >= other.slots and self.overflow_bytes >= other.overflow_bytes
 
-    def less(self, other: "Share") -> "Share":
+    def less(self, other: Share) -> Share:
         return Share(self.slots - other.slots, self.overflow_bytes - other.overflow_bytes)
 
-    def plus(self, other: "Share") -> "Share":
+    def plus(self, other: Share) -> Share:
         return Share(self.slots + other.slots, self.overflow_bytes + other.overflow_bytes)
 
 

@@ -43,7 +43,7 @@ class Hypothesis(NamedTuple):
 
 def common_start(rivals: Sequence[tuple[int, ...]]) -> tuple[int, ...]:
     first, last = min(rivals), max(rivals)  # what these two share, all do
-    return first[: next(compress(count(), map(ne, first, last)), len(first))]
+    return first[: next(compress(count(), map(ne, first, last, strict=False)), len(first))]
 
 
 class Logits(Protocol):
@@ -108,7 +108,7 @@ class Search:
     ) -> list[int]:
         """Extend the beams by a token. Returns each new beam's parent: none, once it is over."""
         if self.spelling:
-            candidates = list(map(self._writable, self.beams, candidates, logits))
+            candidates = list(map(self._writable, self.beams, candidates, logits, strict=True))
         going, ended = self._select(candidates, logits)
         length = len(self.beams[0].tokens) + 1
         for beam in ended:

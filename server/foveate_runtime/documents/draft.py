@@ -70,7 +70,7 @@ class Element:
     first: int  # it holds the words from `first` up to `last`
     last: int = 0
     closing: str = ""
-    children: list["Element | Point"] = field(default_factory=list)
+    children: list[Element | Point] = field(default_factory=list)
 
 
 class Draft:
