@@ -114,6 +114,6 @@ class Model[AnyJob: Job[Any], Result](ABC):
             return [self.read(job) for job in jobs]
 
 
-def _cancel[AnyJob: Job[Any]](jobs: Reversible[AnyJob]) -> None:
+def _cancel(jobs: Reversible[Job[Any]]) -> None:
     for job in reversed(jobs):  # last first, or freed slots would admit the next ones
         job.done.cancel()
